@@ -1,0 +1,35 @@
+//! The public contract: the two resources, and every name that appears on the cluster.
+
+pub mod install;
+pub mod names;
+mod request;
+mod spec;
+mod status;
+
+pub use request::*;
+pub use spec::*;
+pub use status::*;
+
+/// Something wrong with one field of a resource.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Problem {
+    pub reason: Reason,
+    pub field: String,
+    pub cause: String,
+}
+
+impl Problem {
+    pub fn new(reason: Reason, field: impl Into<String>, cause: impl ToString) -> Self {
+        Self { reason, field: field.into(), cause: cause.to_string() }
+    }
+}
+
+/// Shortens text from outside, so that a status or an Event stays bounded.
+pub fn clip(text: &str) -> String {
+    const MAX_BYTES: usize = 700;
+    match text.len() > MAX_BYTES {
+        true => format!("{}…", &text[..text.floor_char_boundary(MAX_BYTES)]),
+        false => text.to_owned(),
+    }
+}

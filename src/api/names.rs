@@ -1,0 +1,103 @@
+//! Labels, annotations, environment variables and Job names.
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+pub const API_VERSION: &str = "singletonjob.dev/v1";
+
+/// Label on every Job and Pod. A Job also has it as an annotation, which is never shortened.
+pub const NAME: &str = "singletonjob.dev/name";
+/// Label on the Jobs and Pods that hold a shared lock.
+pub const LOCK: &str = "singletonjob.dev/lock";
+/// Annotation on a Job: its tick.
+pub const SCHEDULED_TIME: &str = "singletonjob.dev/scheduled-time";
+/// Annotation on a Job: the name of the RunRequest that asked for it.
+pub const REQUEST: &str = "singletonjob.dev/request";
+/// Annotation on a Job, read by the fence. On the Lease, it bounds that of every Job sent so far.
+pub const NOT_AFTER: &str = "singletonjob.dev/not-after";
+/// Annotation on a released Lease: whether every create had been answered.
+pub const SETTLED: &str = "singletonjob.dev/settled";
+/// Keeps a Job's name taken until the status has recorded its run.
+pub const FINALIZER: &str = "singletonjob.dev/record-run";
+/// The ValidatingAdmissionPolicy that refuses late creates.
+pub const FENCE: &str = "fence.singletonjob.dev";
+/// Kubernetes' own label from a Pod to its Job.
+pub const JOB_NAME: &str = "batch.kubernetes.io/job-name";
+
+/// Label and value on the Lease, by which the command line finds it.
+pub const LEASE_LABEL: (&str, &str) = ("app.kubernetes.io/name", "singletonjob");
+/// Annotation on a CronJob: how far `adopt` has come.
+pub const ADOPTION: &str = "singletonjob.dev/adoption";
+/// Annotation on a SingletonJob: the UID of the CronJob that it took over from.
+pub const ADOPTED_FROM: &str = "singletonjob.dev/adopted-from";
+
+pub const ENV_PREFIX: &str = "SINGLETONJOB_";
+
+/// Indexed Jobs append `-<index>` to form a host name of at most 63 characters.
+const MAX_JOB_NAME: usize = 57;
+const MAX_LABEL_VALUE: usize = 63;
+
+/// The one name that a tick's Job can have.
+pub fn tick_job(subject: &str, tick: Timestamp) -> String {
+    job(subject, &format!("-{}", tick.as_second()))
+}
+
+/// The one name that a RunRequest's Job for `scheduled` can have.
+pub fn request_job(subject: &str, request_uid: &str, scheduled: Timestamp) -> String {
+    job(subject, &format!("-{}-r{}", scheduled.as_second(), digest(request_uid)))
+}
+
+/// The value of the [`NAME`] label.
+pub fn label_value(subject: &str) -> String {
+    match subject.len() <= MAX_LABEL_VALUE {
+        true => subject.to_owned(),
+        false => shorten(subject, MAX_LABEL_VALUE),
+    }
+}
+
+/// Eight hex digits that never change between releases: stored names depend on them.
+pub fn digest(text: &str) -> String {
+    format!("{:08x}", stable_hash(text) >> 32)
+}
+
+pub fn stable_hash(text: &str) -> u64 {
+    Sha256::digest(text).iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
+}
+
+fn job(subject: &str, suffix: &str) -> String {
+    let room = MAX_JOB_NAME - suffix.len();
+    match subject.len() <= room && !subject.contains('.') {
+        true => format!("{subject}{suffix}"),
+        false => shorten(subject, room) + suffix,
+    }
+}
+
+fn shorten(name: &str, room: usize) -> String {
+    let hash = digest(name);
+    let stem: String = name.replace('.', "-").chars().take(room - hash.len() - 1).collect();
+    format!("{}-{hash}", stem.trim_end_matches('-'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TICK: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+    #[test]
+    fn stored_names_never_change() {
+        assert_eq!(tick_job("report", TICK), "report-1800000000");
+        assert_eq!(digest("abc"), "ba7816bf");
+        assert_eq!(request_job("report", "abc", TICK), "report-1800000000-rba7816bf");
+        assert_eq!(tick_job("a.b", TICK), "a-b-2e7336dc-1800000000");
+    }
+
+    #[test]
+    fn long_names_fit_and_stay_apart() {
+        let names: std::collections::BTreeSet<_> =
+            (1..=253).map(|length| tick_job(&"x".repeat(length), TICK)).collect();
+        assert_eq!(names.len(), 253);
+        assert!(names.iter().all(|name| name.len() <= MAX_JOB_NAME));
+        assert_eq!(label_value(&"x".repeat(253)).len(), MAX_LABEL_VALUE);
+    }
+}

@@ -1,0 +1,299 @@
+//! What the operator records on a SingletonJob. Every list here is bounded.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, IntoStaticStr};
+
+/// The length of `recentRuns` and of `recentSkips`.
+pub const RECENT: usize = 10;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What has run, what has not and why, and what comes next.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(transform = without_defaults)]
+pub struct SingletonJobStatus {
+    /// The generation that `Ready` describes.
+    pub observed_generation: Option<i64>,
+    /// `Ready` is always present. `Suspended`, `Blocked` and `Stale` are present while they are true.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The schedule in brief, for display.
+    pub schedule: Option<String>,
+    /// The latest tick that was started.
+    pub last_schedule_time: Option<Timestamp>,
+    /// When a run last succeeded.
+    pub last_successful_time: Option<Timestamp>,
+    /// The latest tick whose scheduled run succeeded.
+    pub last_successful_tick: Option<Timestamp>,
+    /// When the next tick is due, spread included.
+    pub next_schedule_time: Option<Timestamp>,
+    /// The length of `active`.
+    pub active_runs: usize,
+    /// Runs that may have a live Pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub active: Vec<Run>,
+    /// Ticks that wait to start, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<Timestamp>,
+    /// The Job whose end a waiting tick or request needs.
+    pub waiting_for: Option<String>,
+    /// The last ten runs that ended, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent_runs: Vec<Run>,
+    /// The last ten stretches of skipped ticks, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent_skips: Vec<Skip>,
+    /// How many runs were started, by ticks and by requests.
+    pub started_runs: u64,
+    /// How many runs ended, by outcome.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, u64>")]
+    pub ended_runs: BTreeMap<Outcome, u64>,
+    /// How many ticks were skipped, by reason.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, u64>")]
+    pub skipped_ticks: BTreeMap<SkipReason, u64>,
+    /// How many runs have failed or got stuck since the last success.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure_streak: u64,
+    /// The operator's own record, which keeps a tick from running twice. Do not edit it.
+    pub ledger: Ledger,
+}
+
+/// A default in the schema would make the API server fill in fields that were left out on purpose.
+pub(super) fn without_defaults(schema: &mut schemars::Schema) {
+    schema.remove("default");
+    schemars::transform::transform_subschemas(&mut without_defaults, schema);
+}
+
+impl SingletonJobStatus {
+    pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn is(&self, kind: ConditionType) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status == Truth::True)
+    }
+
+    /// The active runs, and the run that is about to be.
+    pub fn claimed_runs(&self) -> impl Iterator<Item = &Run> {
+        self.active.iter().chain(self.ledger.starting.as_deref())
+    }
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    /// The object that this status belongs to. A status restored onto another is ignored.
+    pub uid: String,
+    /// A hash of the fields that decide when ticks fall.
+    pub timing: String,
+    /// Every tick up to this time is accounted for. It never falls.
+    pub watermark: Timestamp,
+    /// The first tick after the watermark.
+    pub next_tick: Option<Timestamp>,
+    /// Why ticks are being skipped wholesale, if they are.
+    pub halted: Option<SkipReason>,
+    /// Whether the Pods of any earlier SingletonJob of this name have been looked for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub swept: bool,
+    /// The run whose Job is being created.
+    pub starting: Option<Box<Run>>,
+    /// This SingletonJob's place in the line for its lock.
+    pub lock_wait_since: Option<Timestamp>,
+    /// The RunRequests under way.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<RequestProgress>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// The name of the Job.
+    pub job: String,
+    /// The tick, or the time of a manual request. Absent for a Job that this SingletonJob waits for but did not start.
+    pub scheduled_time: Option<Timestamp>,
+    /// When the Job was created.
+    pub start_time: Timestamp,
+    /// When the run ended.
+    pub end_time: Option<Timestamp>,
+    /// How the run ended. On an active run: why the operator is ending it.
+    pub outcome: Option<Outcome>,
+    /// The cause of any outcome but success.
+    pub message: Option<String>,
+    /// The RunRequest that asked for this run.
+    pub request: Option<RequestRef>,
+    /// The shared lock that the run holds.
+    pub lock: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct RequestRef {
+    /// The RunRequest's name.
+    pub name: String,
+    /// The RunRequest's UID.
+    pub uid: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RequestProgress {
+    /// The RunRequest's UID.
+    pub uid: String,
+    /// The scheduled time of its latest run.
+    pub cursor: Timestamp,
+    /// How many of its runs were started.
+    pub started: u32,
+    /// How many of its runs succeeded.
+    pub succeeded: u32,
+    /// How many of its runs ended in any other way.
+    pub failed: u32,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Skip {
+    /// The first tick skipped.
+    pub scheduled_time: Timestamp,
+    /// The last tick skipped.
+    pub through: Timestamp,
+    /// How many ticks were skipped.
+    pub count: u64,
+    /// Why they were skipped.
+    pub reason: SkipReason,
+    /// The Job that was in the way.
+    pub blocked_by: Option<String>,
+    /// The API server's answer, when it refused the Job.
+    pub message: Option<String>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Stuck,
+    Replaced,
+    Cancelled,
+    Deleted,
+    Unknown,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    Display,
+    EnumIter,
+    IntoStaticStr,
+)]
+pub enum SkipReason {
+    Overlap,
+    QueueFull,
+    Superseded,
+    Missed,
+    DeadlineExceeded,
+    CreateRefused,
+    NameTaken,
+    Suspended,
+    InvalidSpec,
+    Rescheduled,
+}
+
+impl SkipReason {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Overlap => "an earlier run was still alive",
+            Self::QueueFull => "too many ticks were already waiting",
+            Self::Superseded => "a later tick fell due while it waited",
+            Self::Missed => "no operator could start it at the time",
+            Self::DeadlineExceeded => "it could not start within startingDeadlineSeconds",
+            Self::CreateRefused => "the API server refused its Job",
+            Self::NameTaken => "another Job had its name",
+            Self::Suspended => "the SingletonJob was suspended",
+            Self::InvalidSpec => "the spec was invalid",
+            Self::Rescheduled => "the schedule changed before it started",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// What the condition is about.
+    #[serde(rename = "type")]
+    pub kind: ConditionType,
+    /// Whether it holds.
+    pub status: Truth,
+    /// Why, in one word.
+    pub reason: Reason,
+    /// Why, for a person.
+    pub message: String,
+    /// When `status` last changed.
+    pub last_transition_time: Timestamp,
+    /// The generation that was judged.
+    pub observed_generation: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Display)]
+pub enum ConditionType {
+    Ready,
+    Suspended,
+    Blocked,
+    Stale,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Display, IntoStaticStr)]
+pub enum Reason {
+    Scheduled,
+    Suspended,
+    Ended,
+    Checking,
+    InvalidSchedule,
+    InvalidTimeZone,
+    InvalidSpec,
+    InvalidTemplate,
+    CreateRefused,
+    CreateUnanswered,
+    RunAlive,
+    LockHeld,
+    NoRecentSuccess,
+}

@@ -1,0 +1,18 @@
+//! From expressions and a zone to ticks. No I/O and no clock.
+//!
+//! Inside this module an instant is its Unix seconds, and a wall-clock time is the Unix seconds
+//! that it would be in UTC.
+
+mod days;
+mod expression;
+mod field;
+mod moment;
+mod pattern;
+mod timetable;
+mod zone;
+mod zoned;
+
+pub use expression::{Dialect, Expression};
+pub use moment::{Moment, duration};
+pub use timetable::Timetable;
+pub use zone::find_zone;
