@@ -1,0 +1,114 @@
+//! The little that the planner keeps of each object.
+
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+
+use crate::api::{RunRequestSpec, RunRequestStatus, SingletonJobStatus, names};
+
+/// The namespace and name of a SingletonJob, whether or not it exists. Exclusion goes by this, not by UID.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Key {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Meta {
+    pub name: String,
+    pub uid: String,
+    /// The resourceVersion, which orders the states of one kind of object.
+    pub version: u64,
+    pub created: Timestamp,
+    pub deleting: bool,
+}
+
+/// In the order in which a new holder must read them: what one kind forgets, a later one has recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Job,
+    SingletonJob,
+    RunRequest,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Job, Self::SingletonJob, Self::RunRequest];
+}
+
+#[derive(Clone, Debug)]
+pub enum Object {
+    Job(JobView),
+    SingletonJob(SubjectView),
+    RunRequest(Box<RequestView>),
+}
+
+/// A SingletonJob. Its spec stays text until its generation changes.
+#[derive(Clone, Debug)]
+pub struct SubjectView {
+    pub meta: Meta,
+    pub generation: i64,
+    pub spec: Arc<str>,
+    pub status: Option<Arc<SingletonJobStatus>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RequestView {
+    pub meta: Meta,
+    pub spec: RunRequestSpec,
+    pub status: RunRequestStatus,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobView {
+    pub meta: Meta,
+    /// The UID of its controller.
+    pub owner: Option<String>,
+    pub scheduled: Option<Timestamp>,
+    pub lock: Option<String>,
+    pub has_our_finalizer: bool,
+    pub has_other_finalizers: bool,
+    pub state: JobState,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobState {
+    /// `ended_pods` counts those that the Job controller has seen succeed or fail.
+    Running {
+        since: Timestamp,
+        ended_pods: u32,
+    },
+    Suspended,
+    /// No Pod is alive: Kubernetes waits for that before it sets the condition.
+    Finished {
+        at: Timestamp,
+        failure: Option<String>,
+    },
+}
+
+impl JobView {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state, JobState::Finished { .. })
+    }
+
+    /// The tick that this Job proves taken. A copy under another name proves nothing.
+    pub(super) fn tick_of(&self, subject: &Meta) -> Option<Timestamp> {
+        self.scheduled
+            .filter(|tick| self.is_owned_by(subject) && self.meta.name == names::tick_job(&subject.name, *tick))
+    }
+
+    pub(super) fn is_owned_by(&self, subject: &Meta) -> bool {
+        self.owner.as_ref() == Some(&subject.uid)
+    }
+}

@@ -1,0 +1,210 @@
+//! One process: the product's elector and planner, driven as the controller drives them.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::SignedDuration;
+use singletonjob::{
+    election::{Clock, Elector, Now, Step},
+    plan::{Change, Failure, GRACE, Kind, Planner},
+};
+
+use crate::world::{Event, Pending, Process, Request, Response, Safeguard, World, millis};
+
+pub struct Replica {
+    pub process: Process,
+    pub elector: Elector,
+    pub planner: Planner,
+    /// Moves forward when the monotonic clock freezes.
+    pub booted: Duration,
+    pub frozen_until: Duration,
+    pub skew: SignedDuration,
+    pub paused_until: Duration,
+    pub cut_off_until: Duration,
+    pub watches: [Watch; 3],
+    pub is_stopping: bool,
+    pending: BTreeMap<u64, Pending>,
+    reading: Option<Kind>,
+    wake: Option<Duration>,
+}
+
+#[derive(Default)]
+pub struct Watch {
+    /// `None` while it is listing.
+    cursor: Option<usize>,
+    pub stalled_until: Duration,
+}
+
+impl Replica {
+    pub fn uptime(&self, elapsed: Duration) -> Duration {
+        elapsed.max(self.frozen_until) - self.booted
+    }
+
+    pub fn now(&self, elapsed: Duration) -> Now {
+        self.elector.clock().at(self.uptime(elapsed))
+    }
+}
+
+impl World {
+    pub fn boot(&mut self, index: usize) {
+        let process = (index, self.next_serial());
+        let skew =
+            if self.mishap() { SignedDuration::from_secs(self.random.i64(-5000..5000)) } else { SignedDuration::ZERO };
+        let mut replica = Replica {
+            process,
+            elector: Elector::new(format!("{process:?}"), Clock::new(self.now() + skew)),
+            planner: Planner::new(if self.without == Some(Safeguard::Grace) { Duration::ZERO } else { GRACE }),
+            booted: self.elapsed,
+            frozen_until: Duration::ZERO,
+            skew,
+            paused_until: Duration::ZERO,
+            cut_off_until: Duration::ZERO,
+            watches: Default::default(),
+            is_stopping: false,
+            pending: BTreeMap::new(),
+            reading: None,
+            wake: None,
+        };
+        Kind::ALL.into_iter().for_each(|kind| self.relist(&mut replica, kind));
+        self.replicas[index] = Some(replica);
+        self.schedule(Duration::ZERO, Event::Wakes(process));
+    }
+
+    pub fn crash(&mut self, index: usize) {
+        if let Some(replica) = self.replicas[index].take() {
+            self.trace(|| format!("{:?} ends", replica.process));
+            let downtime = self.random.choice([500, 10_000, 90_000]).map_or(0, |longest| self.random.u64(..longest));
+            self.schedule(millis(downtime), Event::Boots(index));
+        }
+    }
+
+    pub fn relist(&mut self, replica: &mut Replica, kind: Kind) {
+        replica.pending.retain(|_, pending| !matches!(pending, Pending::List(listed) if *listed == kind));
+        replica.watches[kind as usize] = Watch::default();
+        replica.planner.observe(Change::ListBegins(kind), replica.now(self.elapsed));
+        replica.pending.insert(self.send(replica.process, Request::List(kind), millis(20_000)), Pending::List(kind));
+    }
+
+    /// Wakes each replica whose watches have news for it.
+    pub fn ring_watches(&mut self) {
+        for index in 0..3 {
+            let Some(replica) = &self.replicas[index] else { continue };
+            let behind = replica
+                .watches
+                .iter()
+                .zip(&self.store.logs)
+                .filter(|(watch, log)| watch.cursor.is_some_and(|at| at < log.len()));
+            if let Some(at) = behind.map(|(watch, _)| watch.stalled_until).min() {
+                let at = at.max(replica.cut_off_until).max(replica.paused_until).max(self.elapsed + millis(15));
+                self.wake_by(index, at);
+            }
+        }
+    }
+
+    fn wake_by(&mut self, index: usize, at: Duration) {
+        if let Some(replica) = self.replicas[index].as_mut().filter(|it| it.wake.is_none_or(|wake| at < wake)) {
+            replica.wake = Some(at);
+            let process = replica.process;
+            self.schedule(at - self.elapsed, Event::Wakes(process));
+        }
+    }
+
+    pub fn deliver(&mut self, process @ (index, _): Process, event: Event) {
+        let Some(mut replica) = self.replicas[index].take_if(|it| it.process == process) else { return };
+        if self.elapsed < replica.paused_until {
+            self.schedule(replica.paused_until - self.elapsed, event);
+            self.replicas[index] = Some(replica);
+            return;
+        }
+        let is_news = match event {
+            Event::Answers(_, id, response) => {
+                replica.pending.remove(&id).map(|it| self.take(&mut replica, id, it, response)).is_some()
+            }
+            _ => replica.wake.take_if(|wake| *wake <= self.elapsed).is_some() || replica.wake.is_none(),
+        };
+        let (sent_before, wake) =
+            (replica.pending.len(), if is_news { self.act(&mut replica) } else { Some(Duration::MAX) });
+        let has_sent = replica.pending.len() > sent_before && replica.planner.calls_in_flight() > 0;
+        self.replicas[index] = Some(replica);
+        match wake {
+            // A crash is most telling with a call in the air.
+            Some(_) if has_sent && self.mishap() && self.random.bool() => self.crash(index),
+            Some(Duration::MAX) => {}
+            Some(after) => self.wake_by(index, self.elapsed + after),
+            None => self.crash(index),
+        }
+    }
+
+    fn take(&mut self, replica: &mut Replica, id: u64, pending: Pending, response: Response) {
+        let now = replica.now(self.elapsed);
+        match (pending, response) {
+            (Pending::Lease(request, sent), response) => {
+                let (term, answer) = (replica.elector.permit().map(|it| it.term), self.answer(replica, response));
+                replica.elector.answered(&request, sent, now.uptime, answer);
+                if replica.elector.permit().map(|it| it.term) != term {
+                    self.trace(|| format!("{:?} has {:?}", replica.process, replica.elector.permit()));
+                }
+            }
+            (Pending::Call(call), Response::Call(reply)) => drop(replica.planner.replied(call, reply, now)),
+            (Pending::Call(call), _) => {
+                self.trace(|| format!("#{id} times out"));
+                replica.planner.replied(call, Err(Failure::Unknown("timed out".into())), now);
+            }
+            (Pending::List(kind), Response::List(objects, cursor)) => {
+                objects
+                    .into_iter()
+                    .chain([Change::ListEnds(kind)])
+                    .for_each(|change| replica.planner.observe(change, now));
+                replica.watches[kind as usize].cursor = Some(cursor);
+                if let (Some(_), Some(permit)) = (replica.reading.take_if(|it| *it == kind), replica.elector.permit()) {
+                    replica.planner.read_done(&permit, now);
+                }
+            }
+            (Pending::List(kind), _) => self.relist(replica, kind),
+        }
+    }
+
+    /// Returns how long the replica can sleep, or `None` once it has resigned.
+    fn act(&mut self, replica: &mut Replica) -> Option<Duration> {
+        let (now, permit) = (replica.now(self.elapsed), replica.elector.permit());
+        for (watch, log) in replica.watches.iter_mut().zip(&self.store.logs) {
+            let flows = self.elapsed >= watch.stalled_until.max(replica.cut_off_until);
+            if let Some(cursor) = watch.cursor.as_mut().filter(|_| flows) {
+                log[std::mem::replace(cursor, log.len())..]
+                    .iter()
+                    .for_each(|change| replica.planner.observe(change.clone(), now));
+            }
+        }
+        while let Some(kind) = replica.planner.next_read(permit.as_ref(), now) {
+            match permit.filter(|_| self.without == Some(Safeguard::TakeoverRead)) {
+                Some(permit) => replica.planner.read_done(&permit, now),
+                None => {
+                    self.relist(replica, kind);
+                    replica.reading = Some(kind);
+                }
+            }
+        }
+        let mut sleep = Duration::MAX;
+        if let Some(permit) = permit.filter(|_| !replica.is_stopping) {
+            while let Some(call) = replica.planner.next_call(&permit, now) {
+                let id =
+                    self.send(replica.process, Request::Call(call.key.clone(), call.action.clone()), millis(15_000));
+                replica.pending.insert(id, Pending::Call(call));
+            }
+            sleep = replica.planner.next_wake(&permit, now).map_or(sleep, |wake| wake.max(millis(1)));
+        }
+        if !replica.pending.values().any(|pending| matches!(pending, Pending::Lease(..))) {
+            if let Some(permit) = permit.filter(|_| replica.is_stopping) {
+                replica.elector.resign(replica.planner.handover(&permit, now));
+            }
+            match replica.elector.step(now.uptime) {
+                Step::Send(request) => {
+                    let id = self.send(replica.process, Request::Lease(request.clone()), millis(2000));
+                    replica.pending.insert(id, Pending::Lease(request, now.uptime));
+                }
+                Step::WaitUntil(uptime) => sleep = sleep.min(uptime - now.uptime),
+                Step::Resigned => return None,
+            }
+        }
+        Some(sleep)
+    }
+}
