@@ -1,0 +1,251 @@
+//! `singletonjob adopt`
+//!
+//! The CronJob is suspended before the SingletonJob exists, so no tick is run by both. Ticks that fall in between
+//! are run by a RunRequest. Each step can be repeated, and an annotation on the CronJob says how far it came.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::{
+    batch::v1::{CronJob, Job},
+    core::v1::Pod,
+};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    cluster::{Cluster, Entry, Selection},
+    convert, logs, manifests,
+    screen::{self, Format},
+};
+use crate::api::{Backfill, RunRequest, RunRequestSpec, SingletonJob, names};
+
+/// Time for a create that the CronJob controller decided on just before it saw the suspension.
+const SETTLE: Duration = Duration::from_secs(3);
+const SECOND: SignedDuration = SignedDuration::from_secs(1);
+/// With these, Helm, Argo CD or Flux would take the SingletonJob for theirs, and prune it.
+const TRACKING: [&str; 5] = [
+    "meta.helm.sh/",
+    "argocd.argoproj.io/",
+    "app.kubernetes.io/instance",
+    "app.kubernetes.io/managed-by",
+    "kustomize.toolkit.fluxcd.io/",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The CronJobs to move over
+    #[arg(required_unless_present_any = ["selector", "all"], conflicts_with_all = ["selector", "all", "all_namespaces"])]
+    names: Vec<String>,
+    /// Every CronJob in the namespace
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    selection: Selection,
+    /// Print the SingletonJobs, checked by the API server, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The format of a dry run
+    #[arg(short, long, ignore_case = true, default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Progress {
+    began: Timestamp,
+    was_suspended: bool,
+    done: bool,
+}
+
+struct Adoption {
+    cluster: Cluster,
+    name: String,
+    uid: String,
+    progress: Progress,
+    job: Value,
+    exists: bool,
+}
+
+pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
+    // Read as plain JSON, so that fields newer than this build survive.
+    let kind = ApiResource::erase::<CronJob>(&());
+    let api = match cluster.scope(&args.selection) {
+        Some(namespace) => Api::<DynamicObject>::namespaced_with(cluster.client.clone(), namespace, &kind),
+        None => Api::all_with(cluster.client.clone(), &kind),
+    };
+    let cron_jobs = match args.names.is_empty() {
+        true => api.list(&args.selection.params()).await?.items,
+        false => futures::future::try_join_all(args.names.iter().map(|name| api.get(name))).await?,
+    };
+    ensure!(!cron_jobs.is_empty(), "found no CronJob to adopt");
+
+    // Everything that can be refused is tried before anything is changed.
+    let mut adoptions = Vec::new();
+    for cron_job in cron_jobs {
+        let title = format!("CronJob {}/{}", cron_job.namespace().unwrap_or_default(), cron_job.name_any());
+        match Adoption::prepare(&cluster, cron_job).await.context(title.clone())? {
+            adoption if adoption.progress.done => screen::note(&format!("{title}: already adopted")),
+            adoption => {
+                convert::differences(&adoption.job).iter().for_each(|note| screen::note(&format!("{title}: {note}")));
+                adoptions.push(adoption);
+            }
+        }
+    }
+    if args.dry_run {
+        return manifests::print(adoptions.into_iter().map(|adoption| adoption.job).collect(), args.output);
+    }
+    let is_running =
+        cluster.holders().await.is_none_or(|holders| holders.iter().any(|it| it.is_alive(Timestamp::now())));
+    ensure!(
+        is_running || adoptions.is_empty(),
+        "no operator is running, so nothing would run the ticks; install it first"
+    );
+
+    let hint = "interrupted; run the same command again to finish";
+    for batch in adoptions.chunks(50) {
+        futures::future::try_join_all(batch.iter().map(|it| it.record(it.progress))).await.context(hint)?;
+        tokio::time::sleep(SETTLE).await;
+        futures::future::try_join_all(batch.iter().map(Adoption::take_over)).await.context(hint)?;
+    }
+    Ok(())
+}
+
+impl Adoption {
+    async fn prepare(cluster: &Cluster, cron_job: DynamicObject) -> anyhow::Result<Self> {
+        let (name, uid) = (cron_job.name_any(), cron_job.uid().unwrap_or_default());
+        let cluster = Cluster { client: cluster.client.clone(), namespace: cron_job.namespace().unwrap_or_default() };
+        let is_suspended = cron_job.data["spec"]["suspend"] == true;
+        let existing = cluster.api::<SingletonJob>().get_metadata_opt(&name).await?;
+        if existing.as_ref().is_some_and(|it| it.annotations().get(names::ADOPTED_FROM) != Some(&uid)) {
+            bail!("a SingletonJob of that name exists, and was not adopted from it");
+        }
+        let earlier =
+            cron_job.annotations().get(names::ADOPTION).and_then(|text| serde_json::from_str::<Progress>(text).ok());
+        ensure!(
+            is_suspended || existing.is_none(),
+            "was resumed after its adoption, so it and the SingletonJob both run; suspend it here and in its source"
+        );
+        // A CronJob that was resumed since, to go back, starts afresh.
+        let progress = earlier.filter(|it| is_suspended && (existing.is_some() || !it.done));
+        let progress =
+            progress.unwrap_or(Progress { began: Timestamp::now(), was_suspended: is_suspended, done: false });
+
+        let mut job = convert::to_singleton_job(json!(cron_job))?;
+        job["spec"]["suspend"] = json!(progress.was_suspended);
+        let untracked = |entries: &Value| -> Value {
+            let entries = entries.as_object().into_iter().flatten();
+            entries
+                .filter(|(key, _)| !TRACKING.iter().any(|it| key.starts_with(it)))
+                .map(|(key, it)| (key.clone(), it.clone()))
+                .collect()
+        };
+        let (labels, mut annotations) =
+            (untracked(&job["metadata"]["labels"]), untracked(&job["metadata"]["annotations"]));
+        annotations[names::ADOPTED_FROM] = json!(uid);
+        job["metadata"] =
+            json!({ "name": name, "namespace": cluster.namespace, "labels": labels, "annotations": annotations });
+
+        let adoption = Self { cluster, name, uid, progress, job, exists: existing.is_some() };
+        adoption.create(adoption.job.clone(), true).await?;
+        Ok(adoption)
+    }
+
+    async fn create(&self, job: Value, dry_run: bool) -> anyhow::Result<()> {
+        let kind = ApiResource::erase::<SingletonJob>(&());
+        let api = Api::<DynamicObject>::namespaced_with(self.cluster.client.clone(), &self.cluster.namespace, &kind);
+        if !self.exists {
+            api.create(&PostParams { dry_run, ..PostParams::default() }, &serde_json::from_value(job)?).await?;
+        }
+        Ok(())
+    }
+
+    /// Suspends the CronJob, and notes the progress in the same write.
+    async fn record(&self, progress: Progress) -> anyhow::Result<()> {
+        let annotations = json!({ names::ADOPTION: serde_json::to_string(&progress)? });
+        let patch = json!({ "metadata": { "uid": self.uid, "annotations": annotations }, "spec": { "suspend": true } });
+        self.cluster.api::<CronJob>().patch_metadata(&self.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        Ok(())
+    }
+
+    async fn take_over(&self) -> anyhow::Result<()> {
+        let last_run = self.mark_running_jobs().await?;
+        let mut job = self.job.clone();
+        if job["spec"]["schedule"].as_str().is_some_and(|schedule| schedule.contains("@every")) {
+            job["spec"]["startAt"] = json!(last_run);
+        }
+        self.create(job, false).await?;
+        let entry = self.cluster.entry(&self.name).await?;
+        let gap = self.gap(&entry, last_run);
+        if let Some((first, last)) = gap {
+            let backfill = Some(Backfill { from: first.to_string(), to: last.to_string() });
+            // Kept for a year, because its name is what stops a repeat of this step from running the ticks again.
+            let ttl_seconds_after_finished = Some(365 * 86_400);
+            let spec = RunRequestSpec {
+                singleton_job: self.name.clone(),
+                backfill,
+                ttl_seconds_after_finished,
+                ..Default::default()
+            };
+            let name = format!("{}-adopt-{}", self.name, names::digest(&format!("{}{}", self.uid, entry.created)));
+            match self.cluster.api().create(&PostParams::default(), &RunRequest::new(&name, spec)).await {
+                Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+                result => drop(result?),
+            }
+        }
+        self.record(Progress { done: true, ..self.progress }).await?;
+        let gap = gap.map(|(first, last)| format!("; a RunRequest runs the ticks from {first} through {last}"));
+        screen::print(&format!("{} adopted, and its CronJob suspended{}\n", entry.key, gap.unwrap_or_default()))
+            .unwrap_or_default();
+        Ok(())
+    }
+
+    /// Labels the CronJob's Jobs and Pods that may be alive, so that the operator waits for them.
+    /// Returns the time through which the CronJob has run its ticks.
+    async fn mark_running_jobs(&self) -> anyhow::Result<Timestamp> {
+        let cron_job = self.cluster.api::<CronJob>().get(&self.name).await?;
+        let recorded = cron_job
+            .status
+            .as_ref()
+            .and_then(|status| status.last_schedule_time.clone())
+            .or(cron_job.creation_timestamp());
+        let mut last_run = recorded.map_or(self.progress.began, |time| time.0);
+        let label = Patch::Merge(json!({ "metadata": { "labels": { names::NAME: names::label_value(&self.name) } } }));
+        let jobs = self.cluster.api::<Job>().list(&Default::default()).await?;
+        for job in jobs.iter().filter(|job| job.owner_references().iter().any(|owner| owner.uid == self.uid)) {
+            // The CronJob's status can lag behind its Jobs.
+            let tick = job
+                .annotations()
+                .get("batch.kubernetes.io/cronjob-scheduled-timestamp")
+                .and_then(|tick| tick.parse().ok());
+            last_run = last_run.max(tick.unwrap_or(last_run));
+            let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+            if conditions.any(|it| it.status == "True" && matches!(&*it.type_, "Complete" | "Failed")) {
+                continue;
+            }
+            self.cluster.api::<Job>().patch_metadata(&job.name_any(), &PatchParams::default(), &label).await?;
+            for pod in logs::pods_of(&self.cluster, &job.name_any()).await? {
+                self.cluster.api::<Pod>().patch_metadata(&pod.name_any(), &PatchParams::default(), &label).await?;
+            }
+        }
+        Ok(last_run)
+    }
+
+    /// The first and last tick that neither the CronJob ran nor the SingletonJob will.
+    fn gap(&self, entry: &Entry, last_run: Timestamp) -> Option<(Timestamp, Timestamp)> {
+        let timetable = entry.definition.timetable.as_ref().filter(|_| !self.progress.was_suspended)?;
+        let began = self.progress.began.min(entry.created);
+        // Of the ticks from before its suspension, the CronJob would still have run only the latest.
+        let deadline = entry.definition.spec.starting_deadline_seconds.unwrap_or(u64::MAX);
+        let owed = timetable
+            .latest(last_run, began)
+            .filter(|tick| began.duration_since(*tick).as_secs().unsigned_abs() <= deadline);
+        let after = owed.map_or(last_run.max(began), |tick| tick - SECOND);
+        timetable.next_after(after).zip(timetable.latest(after, entry.created))
+    }
+}

@@ -1,0 +1,71 @@
+//! `singletonjob controller`
+
+use std::{io::IsTerminal, net::{SocketAddr, ToSocketAddrs}};
+
+use tracing_subscriber::EnvFilter;
+
+use super::cluster::Access;
+use crate::controller::{self, Options};
+
+#[derive(clap::Args)]
+pub struct Installation {
+    /// Where the Lease is [default: the Pod's namespace, or the context's]
+    #[arg(long, value_name = "NS")]
+    pub lease_namespace: Option<String>,
+    /// The Lease that this installation's replicas share
+    #[arg(long, default_value = "singletonjob", value_name = "NAME")]
+    pub lease_name: String,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    installation: Installation,
+    /// Serve /healthz, /readyz and /metrics here: 127.0.0.1:8080, or :8080 for every address
+    #[arg(long, value_name = "ADDR", value_parser = addresses)]
+    listen: Option<std::vec::Vec<SocketAddr>>,
+    #[arg(long, default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
+    /// A level, or a tracing filter such as info,singletonjob=debug
+    #[arg(long, default_value = "info,kube_client=off,kube_runtime=error", env = "RUST_LOG", value_name = "FILTER")]
+    log_level: String,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+/// In the order in which to try them. A bare port falls back to IPv4 on a host without IPv6.
+fn addresses(text: &str) -> std::io::Result<Vec<SocketAddr>> {
+    let hosts = if text.starts_with(':') { &["[::]", "0.0.0.0"][..] } else { &[""] };
+    let resolved = hosts.iter().map(|host| format!("{host}{text}").to_socket_addrs().map(Vec::from_iter));
+    Ok(resolved.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+pub async fn run(args: Args, access: &Access) -> anyhow::Result<()> {
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(EnvFilter::try_new(args.log_level)?).with_writer(std::io::stderr);
+    // Reporting that the log cannot be written would panic on the same closed stream.
+    let logs = logs.with_target(false).log_internal_errors(false);
+    match args.log_format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+    let config = access.config().await?;
+    let Installation { lease_namespace, lease_name } = args.installation;
+    let lease_namespace = lease_namespace.unwrap_or_else(|| config.default_namespace.clone());
+    // Two loops for one namespace would be two holders.
+    let namespaces: std::collections::BTreeSet<_> =
+        access.namespace.iter().map(|name| name.trim().to_owned()).collect();
+    anyhow::ensure!(!namespaces.contains(""), "--namespace has an empty name");
+    controller::run(Options {
+        config,
+        lease_namespace,
+        lease_name,
+        namespaces: namespaces.into_iter().collect(),
+        listen: args.listen,
+    })
+    .await
+}

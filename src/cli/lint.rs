@@ -1,0 +1,189 @@
+//! `singletonjob lint`: what the API server and the operator would refuse, as far as it shows without them.
+
+use std::{process::ExitCode, sync::LazyLock};
+
+use jiff::{Timestamp, tz::TimeZone};
+use k8s_openapi::{api::batch::v1::JobSpec, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::{CustomResourceExt, core::cel};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    cluster::explain,
+    manifests::{self, Files},
+    screen,
+};
+use crate::{
+    api::{RunRequest, RunRequestSpec, SingletonJob, SingletonJobSpec, names},
+    plan::{Definition, Key},
+    schedule::Moment,
+};
+
+/// Each is `field: cause`.
+type Findings = Vec<String>;
+
+pub fn run(files: Files) -> anyhow::Result<ExitCode> {
+    let (mut lines, mut checked) = (Vec::new(), 0);
+    for (file, objects) in files.read()? {
+        match objects {
+            Err(error) => lines.push(format!("{file}: {}", explain(&error))),
+            Ok(objects) => {
+                for (object, findings) in objects.iter().filter_map(|object| Some((object, check(object)?))) {
+                    checked += 1;
+                    lines.extend(
+                        findings.iter().map(|finding| format!("{file}: {}: {finding}", manifests::title(object))),
+                    );
+                }
+            }
+        }
+    }
+    screen::print(&lines.iter().map(|line| screen::plain(line) + "\n").collect::<String>())?;
+    screen::note(&format!("SingletonJobs and RunRequests checked: {checked}. Problems: {}.", lines.len()));
+    Ok(if lines.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `None` for an object that is not ours.
+pub fn check(object: &Value) -> Option<Findings> {
+    let (version, kind) = (object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str()?);
+    let mut found = Findings::new();
+    match (version, kind) {
+        (names::API_VERSION, "SingletonJob") => check_singleton_job(&without_nulls(object), &mut found),
+        (names::API_VERSION, "RunRequest") => check_request(&without_nulls(object), &mut found),
+        _ if version.starts_with("singletonjob.dev") || kind.eq_ignore_ascii_case("SingletonJob") => {
+            return Some(vec![format!(
+                "expected apiVersion {}, and kind SingletonJob or RunRequest",
+                names::API_VERSION
+            )]);
+        }
+        _ => return None,
+    }
+    let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+    let unknown = object.as_object()?.keys().filter(|key| !known.contains(&key.as_str()));
+    found.extend(unknown.map(|key| format!("{key}: unknown field")));
+    if let Some(metadata) = decode::<ObjectMeta>(&object["metadata"], "metadata", &mut found) {
+        let is_label = |label: &str| {
+            label.trim_matches('-') == label
+                && !label.is_empty()
+                && label.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-'))
+        };
+        match metadata.name {
+            Some(name) if name.len() <= 253 && name.split('.').all(is_label) => {}
+            None if metadata.generate_name.is_some() => {}
+            _ => found.push("metadata.name: expected up to 253 lower-case letters, digits, '-' and '.'".into()),
+        }
+    }
+    Some(found)
+}
+
+fn check_singleton_job(object: &Value, found: &mut Findings) {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<SingletonJob>);
+    let Some(spec) = decode::<SingletonJobSpec>(&object["spec"], "spec", found) else { return };
+    SCHEMA.check(&object["spec"], found);
+    let problem = Definition::new(&Key::new("", ""), Timestamp::UNIX_EPOCH, spec).problem;
+    found.extend(
+        problem
+            .map(|problem| problem.to_string())
+            .filter(|problem| !found.iter().any(|it| it.ends_with(problem.rsplit(": ").next().unwrap_or_default()))),
+    );
+
+    let job = decode::<JobSpec>(&object["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec", found);
+    let Some(pod) = job.and_then(|job| job.template.spec) else { return };
+    let at = "spec.jobTemplate.spec.template.spec";
+    if !matches!(pod.restart_policy.as_deref(), Some("Never" | "OnFailure")) {
+        found.push(format!("{at}.restartPolicy: must be Never or OnFailure"));
+    }
+    for (list, containers) in
+        [("initContainers", pod.init_containers.unwrap_or_default()), ("containers", pod.containers)]
+    {
+        for (index, container) in containers.iter().enumerate() {
+            let required = [("name", container.name.is_empty()), ("image", container.image.is_none())];
+            found.extend(
+                required
+                    .iter()
+                    .filter(|(_, is_missing)| *is_missing)
+                    .map(|(field, _)| format!("{at}.{list}[{index}].{field}: is required")),
+            );
+        }
+    }
+}
+
+fn check_request(object: &Value, found: &mut Findings) {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<RunRequest>);
+    let Some(spec) = decode::<RunRequestSpec>(&object["spec"], "spec", found) else { return };
+    SCHEMA.check(&object["spec"], found);
+    for (field, text) in spec.backfill.iter().flat_map(|range| [("from", &range.from), ("to", &range.to)]) {
+        found.extend(Moment::parse(text, &TimeZone::UTC).err().map(|cause| format!("spec.backfill.{field}: {cause}")));
+    }
+}
+
+/// Reports unknown fields, and the first value of the wrong type.
+fn decode<T: DeserializeOwned>(value: &Value, at: &str, found: &mut Findings) -> Option<T> {
+    fn spell(path: &serde_ignored::Path) -> String {
+        use serde_ignored::Path::{Map, NewtypeStruct, NewtypeVariant, Root, Seq, Some};
+        match path {
+            Root => String::new(),
+            Seq { parent, index } => format!("{}[{index}]", spell(parent)),
+            Map { parent, key } => format!("{}.{key}", spell(parent)),
+            Some { parent } | NewtypeStruct { parent } | NewtypeVariant { parent } => spell(parent),
+        }
+    }
+    // The schema lets a template keep metadata that is not used, as `kubectl get` prints it.
+    let mut unknown = |path: serde_ignored::Path| {
+        found.extend(
+            Some(spell(&path))
+                .filter(|path| !path.starts_with(".jobTemplate.metadata."))
+                .map(|path| format!("{at}{path}: unknown field")),
+        );
+    };
+    let result = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut unknown));
+    result
+        .map_err(|error| {
+            found.push(format!("{}: {}", format!("{at}.{}", error.path()).trim_end_matches('.'), error.inner()))
+        })
+        .ok()
+}
+
+/// The API server reads a null as an absent field.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().filter(|(_, it)| !it.is_null()).map(|(key, it)| (key.clone(), without_nulls(it))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        _ => value.clone(),
+    }
+}
+
+/// A CRD's own rules for its spec, so that they are stated once.
+struct Schema {
+    bounds: Option<(boon::Schemas, boon::SchemaIndex)>,
+    rules: cel::CompiledSchema,
+}
+
+impl Schema {
+    fn of<K: CustomResourceExt>() -> Self {
+        let source = json!(K::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
+        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        let index =
+            compiler.add_resource("urn:spec", source.clone()).and_then(|()| compiler.compile("urn:spec", &mut schemas));
+        Self { bounds: index.ok().map(|index| (schemas, index)), rules: cel::compile_schema(&source) }
+    }
+
+    fn check(&self, spec: &Value, found: &mut Findings) {
+        fn leaves(error: &boon::ValidationError, found: &mut Findings) {
+            if error.causes.is_empty() {
+                found.push(format!("spec{}: {}", error.instance_location.to_string().replace('/', "."), error.kind));
+            }
+            error.causes.iter().for_each(|cause| leaves(cause, found));
+        }
+        if let Some(Err(error)) = self.bounds.as_ref().map(|(schemas, index)| schemas.validate(spec, *index)) {
+            leaves(&error, found);
+        }
+        let rules = cel::validate_compiled(&self.rules, spec, None).err().into_iter().flatten();
+        found.extend(
+            rules.map(|error| {
+                format!("{}: {}", format!("spec.{}", error.field_path).trim_end_matches('.'), error.message)
+            }),
+        );
+    }
+}

@@ -1,0 +1,110 @@
+//! Everything that the commands print goes through here, so that text from outside stays text.
+
+use std::io::{self, Write};
+
+use console::{Alignment, Term, measure_text_width, pad_str, style};
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// Control characters, and those that reorder text.
+fn acts_on_terminal(letter: char) -> bool {
+    letter.is_control() && !matches!(letter, '\n' | '\t')
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The escapes are JSON's, so this leaves encoded JSON valid.
+pub fn harmless(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match acts_on_terminal(letter) {
+            true => safe += &format!("\\u{:04x}", u32::from(letter)),
+            false => safe.push(letter),
+        }
+    }
+    safe
+}
+
+/// Text from outside, as one harmless line.
+pub fn plain(text: &str) -> String {
+    harmless(&text.replace(['\n', '\t'], " "))
+}
+
+/// `text` must be harmless already: it may carry our own colours.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+}
+
+/// A line on standard error.
+pub fn note(text: &str) {
+    writeln!(io::stderr(), "{}", harmless(text)).unwrap_or_default();
+}
+
+pub fn encode(value: &impl Serialize, format: Format) -> anyhow::Result<String> {
+    Ok(match format {
+        Format::Json => harmless(&serde_json::to_string_pretty(value)?) + "\n",
+        Format::Yaml => serde_saphyr::to_string(value)?,
+    })
+}
+
+pub fn print_as(value: &impl Serialize, format: Format) -> anyhow::Result<()> {
+    Ok(print(&encode(value, format)?)?)
+}
+
+/// `None` when the output is not a terminal, where nothing should be cut.
+fn terminal_width() -> Option<usize> {
+    Term::stdout().size_checked().map(|(_, columns)| usize::from(columns).max(40))
+}
+
+pub fn width() -> usize {
+    terminal_width().unwrap_or(80)
+}
+
+/// A label, and beside it text from outside, wrapped.
+pub fn field(label: &str, text: &str) -> String {
+    let label = format!("{label:<10}");
+    let options = textwrap::Options::new(width()).initial_indent(&label).subsequent_indent("          ");
+    textwrap::fill(&plain(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + "\n"
+}
+
+/// Aligns harmless cells. On a terminal, the column `flexible` is cut to fit.
+pub fn table(header: &[&str], rows: &[Vec<String>], flexible: usize) -> String {
+    let header: Vec<_> = header.iter().map(|title| style(title).bold().to_string()).collect();
+    let all = || std::iter::once(&header).chain(rows);
+    let widest =
+        |column: usize| all().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max().unwrap_or(0);
+    let mut widths: Vec<_> = (0..header.len()).map(widest).collect();
+    let excess =
+        (widths.iter().sum::<usize>() + 2 * (widths.len() - 1)).saturating_sub(terminal_width().unwrap_or(usize::MAX));
+    widths[flexible] = widths[flexible].saturating_sub(excess).max(widths[flexible].min(12));
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| fit(cell, *width));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    all().map(line).collect()
+}
+
+/// Pads or cuts to exactly `width` columns.
+pub fn fit(cell: &str, width: usize) -> String {
+    pad_str(cell, width, Alignment::Left, (measure_text_width(cell) > width).then_some("…")).into_owned()
+}
+
+/// At most two units: `45s`, `3m20s`, `2d4h`.
+pub fn span(duration: SignedDuration) -> String {
+    let seconds = duration.as_secs().unsigned_abs();
+    let units = [(seconds / 86_400, 'd'), (seconds / 3600 % 24, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
+    let shown = units.iter().skip_while(|(count, _)| *count == 0).take(2).filter(|(count, _)| *count > 0);
+    let text: String = shown.map(|(count, unit)| format!("{count}{unit}")).collect();
+    if text.is_empty() { "0s".into() } else { text }
+}
+
+pub fn relative(time: Timestamp, now: Timestamp) -> String {
+    let span = span(now.duration_since(time));
+    if time > now { format!("in {span}") } else { format!("{span} ago") }
+}

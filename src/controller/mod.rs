@@ -1,0 +1,127 @@
+//! The operator's I/O: watches in, calls out, and the Lease. It decides nothing.
+
+mod calls;
+mod connection;
+mod events;
+mod feeds;
+mod fence;
+mod health;
+mod lease;
+mod metrics;
+mod preflight;
+mod server;
+mod shard;
+mod wire;
+
+use std::{
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Context;
+pub use calls::remove_finalizer_patch;
+use futures::future::join_all;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+
+use self::{connection::Connection, health::Health, lease::Campaign, metrics::Metrics, shard::Shard};
+use crate::election::{Clock, Handover, Now, Permit};
+
+pub struct Options {
+    pub config: kube::Config,
+    pub lease_namespace: String,
+    pub lease_name: String,
+    /// Empty for the whole cluster.
+    pub namespaces: Vec<String>,
+    /// The first of these that can be bound is served.
+    pub listen: Option<Vec<SocketAddr>>,
+}
+
+/// The election's latest word.
+#[derive(Clone, Copy)]
+struct Standing {
+    started: Instant,
+    clock: Clock,
+    permit: Option<Permit>,
+}
+
+impl Standing {
+    fn now(&self) -> Now {
+        self.clock.at(self.started.elapsed())
+    }
+
+    fn is_holder(&self) -> bool {
+        self.permit.is_some_and(|permit| permit.is_valid(self.started.elapsed()))
+    }
+}
+
+/// What all the parts of one replica use.
+#[derive(Clone)]
+struct Replica {
+    config: kube::Config,
+    standing: watch::Receiver<Standing>,
+    metrics: Arc<Metrics>,
+    health: Arc<Health>,
+}
+
+/// Runs one replica until SIGTERM or SIGINT. Once it has started, no failure of the cluster ends it.
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let config = connection::tune(options.config.clone());
+    let connection = Connection::new(&config)?;
+    preflight::check(&connection, &options).await?;
+
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| format!("pid-{}", std::process::id()));
+    let identity = format!("{host}_{:016x}", fastrand::u64(..));
+    let first = Standing { started: Instant::now(), clock: Clock::new(jiff::Timestamp::now()), permit: None };
+    let (publish, standing) = watch::channel(first);
+    let replica = Replica { config, standing, metrics: Arc::default(), health: Arc::default() };
+
+    let notices = events::spawn(connection.clone(), identity.clone());
+    let scopes = match options.namespaces.is_empty() {
+        true => vec![None],
+        false => options.namespaces.iter().cloned().map(Some).collect(),
+    };
+    let shards: Vec<_> = scopes
+        .into_iter()
+        .map(|scope| Shard::new(scope, replica.clone(), notices.clone()))
+        .collect::<Result<_, _>>()?;
+    let planners: Vec<_> = shards.iter().map(Shard::planner).collect();
+    if let Some(addresses) = &options.listen {
+        let listener = TcpListener::bind(&addresses[..])
+            .await
+            .with_context(|| format!("cannot listen on {addresses:?}; choose another with --listen"))?;
+        tracing::info!(address = %listener.local_addr()?, "serving /healthz, /readyz and /metrics");
+        tokio::spawn(server::serve(listener, replica.clone(), planners.clone()));
+    }
+    tracing::info!(
+        identity,
+        version = env!("CARGO_PKG_VERSION"),
+        "campaigning for Lease {}/{}",
+        options.lease_namespace,
+        options.lease_name
+    );
+    let campaign = Campaign::start(&options, identity, replica.clone(), publish)?;
+    let probed = if options.namespaces.is_empty() { vec![options.lease_namespace] } else { options.namespaces };
+    tokio::spawn(fence::probe_forever(connection, probed, replica.clone()));
+
+    let (stop, stopped) = watch::channel(false);
+    let signalled = async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("shutting down");
+        stop.send_replace(true);
+    };
+    tokio::join!(signalled, join_all(shards.into_iter().map(|shard| shard.run(stopped.clone()))));
+
+    let standing = *replica.standing.borrow();
+    let handovers =
+        standing.permit.iter().flat_map(|permit| planners.iter().map(|it| it.lock().handover(permit, standing.now())));
+    let handover =
+        handovers.reduce(|a, b| Handover { horizon: a.horizon.max(b.horizon), settled: a.settled && b.settled });
+    campaign.resign(standing.permit.map(|permit| permit.term).zip(handover), Duration::from_secs(2)).await;
+    Ok(())
+}

@@ -1,0 +1,186 @@
+//! The loop around one planner. Each watched namespace has its own, so one that cannot be read stops no other.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Replica, Standing, calls,
+    connection::{Ask, Connection},
+    feeds::{self, Feed, Forbidden},
+    health::Pulse,
+};
+use crate::{
+    election::{Uptime, later},
+    plan::{Action, Call, Change, Failure, GRACE, Kind, Notice, Planner, Reply, Success},
+};
+
+/// Calls still out after this are left to the next holder as doubts, which is safe and keeps the handover short.
+const DRAIN: Duration = Duration::from_millis(250);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const WARM_CONNECTIONS: usize = 32;
+/// Less than the 90 s after which idle connections are closed.
+const WARM_FOR: Duration = Duration::from_secs(45);
+
+pub type SharedPlanner = Arc<Mutex<Planner>>;
+
+pub struct Shard {
+    scope: Option<String>,
+    replica: Replica,
+    planner: SharedPlanner,
+    notices: mpsc::Sender<Notice>,
+    pulse: Arc<Pulse>,
+    connection: Connection,
+    /// How many connections were last opened ahead of ticks, and when.
+    warmed: (usize, Uptime),
+    feeds: [Feed; Kind::ALL.len()],
+    listed: [bool; Kind::ALL.len()],
+    /// The list that the planner is waiting for.
+    reading: Option<Kind>,
+    calls: JoinSet<(Call, Reply)>,
+}
+
+impl Shard {
+    pub fn new(scope: Option<String>, replica: Replica, notices: mpsc::Sender<Notice>) -> kube::Result<Self> {
+        Ok(Self {
+            planner: Arc::new(Mutex::new(Planner::new(GRACE))),
+            pulse: replica.health.register(format!("the loop for {}", scope.as_deref().unwrap_or("all namespaces"))),
+            connection: Connection::new(&replica.config)?,
+            warmed: (0, Uptime::ZERO),
+            feeds: Kind::ALL.map(|kind| feeds::open(kind, scope.clone(), replica.clone())),
+            listed: Default::default(),
+            reading: None,
+            calls: JoinSet::new(),
+            scope,
+            replica,
+            notices,
+        })
+    }
+
+    pub fn planner(&self) -> SharedPlanner {
+        self.planner.clone()
+    }
+
+    pub async fn run(mut self, mut stop: watch::Receiver<bool>) {
+        let mut was_holder = false;
+        while !*stop.borrow_and_update() {
+            self.pulse.beat();
+            let standing = *self.replica.standing.borrow_and_update();
+            // Whatever cut off the renewals has probably cut these connections too.
+            if std::mem::replace(&mut was_holder, standing.is_holder()) && !was_holder {
+                self.reconnect();
+            }
+            let pause = self.act(&standing).min(HEARTBEAT);
+            let [jobs, subjects, requests] = &mut self.feeds;
+            tokio::select! {
+                Some(Ok((call, reply))) = self.calls.join_next() => self.replied(call, reply),
+                Some(news) = jobs.next() => self.observe(news),
+                Some(news) = subjects.next() => self.observe(news),
+                Some(news) = requests.next() => self.observe(news),
+                Ok(()) = self.replica.standing.changed() => {}
+                Ok(()) = stop.changed() => {}
+                () = tokio::task::yield_now(), if pause.is_zero() => {}
+                () = sleep(pause) => {}
+            }
+        }
+        let drain = async {
+            while let Some(Ok((call, reply))) = self.calls.join_next().await {
+                self.replied(call, reply);
+            }
+        };
+        timeout(DRAIN, drain).await.unwrap_or_default();
+    }
+
+    /// Sends what the planner wants sent, and returns how long it can be left alone.
+    fn act(&mut self, standing: &Standing) -> Duration {
+        let planner = self.planner.clone();
+        let mut planner = planner.lock();
+        if let Some(kind) = planner.next_read(standing.permit.as_ref(), standing.now()) {
+            self.feeds[kind as usize] = feeds::open(kind, self.scope.clone(), self.replica.clone());
+            self.reading = Some(kind);
+        }
+        let Some(permit) = &standing.permit else { return HEARTBEAT };
+        while let Some(call) = planner.next_call(permit, standing.now()) {
+            let connection = self.connection.clone();
+            self.calls.spawn(async move {
+                let reply = calls::perform(&connection, &call).await;
+                (call, reply)
+            });
+        }
+        if self.calls.is_empty() && standing.is_holder() {
+            self.warm_up(
+                planner.due_by(later(standing.now().time, 2 * HEARTBEAT), WARM_CONNECTIONS),
+                standing.now().uptime,
+            );
+        }
+        planner.next_wake(permit, standing.now()).unwrap_or(HEARTBEAT)
+    }
+
+    /// Opens connections before the ticks that will need them, so that no run waits for a TLS handshake.
+    fn warm_up(&mut self, wanted: usize, now: Uptime) {
+        let (warm, since) = self.warmed;
+        if wanted > if now < since + WARM_FOR { warm } else { 0 } {
+            self.warmed = (wanted, now);
+            for connection in std::iter::repeat_n(self.connection.clone(), wanted) {
+                tokio::spawn(async move { connection.send(Ask::get("/version".into())).await.is_ok() });
+            }
+        }
+    }
+
+    fn reconnect(&mut self) {
+        self.connection.renew(&self.replica.config);
+        self.warmed = (0, Uptime::ZERO);
+    }
+
+    fn observe(&mut self, news: Result<Change, Forbidden>) {
+        // A namespace that was deleted, with its Role, must not keep the replica from being ready.
+        let Ok(change) = news else { return self.pulse.set_warm(self.scope.is_some()) };
+        let standing = *self.replica.standing.borrow();
+        let ended = if let Change::ListEnds(kind) = change { Some(kind) } else { None };
+        let mut planner = self.planner.lock();
+        planner.observe(change, standing.now());
+        if let Some(kind) = ended {
+            self.listed[kind as usize] = true;
+            self.pulse.set_warm(self.listed == [true; Kind::ALL.len()]);
+            if let (Some(_), Some(permit)) = (self.reading.take_if(|reading| *reading == kind), &standing.permit) {
+                planner.read_done(permit, standing.now());
+            }
+        }
+    }
+
+    fn replied(&mut self, call: Call, reply: Reply) {
+        let now = self.replica.standing.borrow().now();
+        let (lane, subject): (&str, _) = (call.action.lane().into(), &call.key);
+        match (&call.action, &reply) {
+            (Action::CreateJob(order), Ok(Success::Job(job))) if job.owner.as_ref() == Some(&order.owner.uid) => {
+                let lateness = order.due.map(|due| now.time.duration_since(due).as_secs_f64());
+                lateness.inspect(|seconds| self.replica.metrics.lateness.observe(*seconds));
+                tracing::info!(%subject, job = order.run.job, lateness, "started a run");
+            }
+            (_, Err(failure)) => {
+                self.replica.metrics.count_error(lane, failure.into());
+                match failure {
+                    Failure::Conflict => tracing::debug!(%subject, call = lane, "the object had changed"),
+                    _ => {
+                        tracing::warn!(%subject, call = lane, cause = failure.to_string(), "a call failed, and will be tried again")
+                    }
+                }
+            }
+            _ => {}
+        }
+        if matches!(&reply, Err(Failure::Unknown(_))) && self.calls.is_empty() {
+            self.reconnect();
+        }
+        for notice in self.planner.lock().replied(call, reply, now) {
+            tracing::warn!(subject = %notice.key, reason = notice.reason, detail = notice.message, "needs attention");
+            // Events are a courtesy. When they pile up, the status and the log still have it all.
+            self.notices.try_send(notice).unwrap_or_default();
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! SingletonJob: a Kubernetes operator that turns each cron tick into exactly one Job.
+//!
+//! [`schedule`], [`election`] and [`plan`] make every decision, and are handed the time. [`controller`] and
+//! [`cli`] do the I/O. All of them speak [`api`]. See `docs/architecture.md`.
+
+pub mod api;
+pub mod cli;
+pub mod controller;
+pub mod election;
+pub mod plan;
+pub mod schedule;
