@@ -21,7 +21,11 @@ fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> (i32, String, String) {
     let mut child = command(arguments).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
     let output = child.wait_with_output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 fn convert(input: impl AsRef<[u8]>) -> Value {
@@ -35,7 +39,8 @@ fn convert(input: impl AsRef<[u8]>) -> Value {
 fn the_crds_in_the_repository_are_those_of_the_code() {
     let mut all = Vec::new();
     for (name, objects) in singletonjob::api::install::files() {
-        let text = objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect::<Vec<_>>().join("---\n");
+        let text =
+            objects.iter().map(|object| serde_saphyr::to_string(object).unwrap()).collect::<Vec<_>>().join("---\n");
         for path in ["crds", "charts/singletonjob/files/crds"].map(|folder| Path::new(folder).join(name)) {
             if std::env::var_os("UPDATE_CRDS").is_some() {
                 fs::write(&path, &text).unwrap();
@@ -49,8 +54,10 @@ fn the_crds_in_the_repository_are_those_of_the_code() {
 
 #[test]
 fn next_shows_the_zone_utc_and_the_dialect() {
-    let arguments = ["next", "0 0 5 9 12 ?", "--time-zone", "Asia/Shanghai", "--after", "2027-01-01T00:00:00Z", "--count", "1"];
-    let expected = "Read in the Spring dialect, in Asia/Shanghai.\nThu 2027-12-09 05:00:00 +08:00  2027-12-08T21:00:00Z\n";
+    let arguments =
+        ["next", "0 0 5 9 12 ?", "--time-zone", "Asia/Shanghai", "--after", "2027-01-01T00:00:00Z", "--count", "1"];
+    let expected =
+        "Read in the Spring dialect, in Asia/Shanghai.\nThu 2027-12-09 05:00:00 +08:00  2027-12-08T21:00:00Z\n";
     assert_eq!(run(&arguments, "").1, expected);
     let json = run(&[&arguments[..], &["-o", "json"]].concat(), "").1;
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), json!(["2027-12-08T21:00:00Z"]));
@@ -76,10 +83,16 @@ fn completions_cover_the_commands() {
 fn convert_gives_the_same_result_however_the_file_was_saved() {
     let clean = convert(CRON_JOB);
     assert_eq!(clean[0]["spec"]["concurrencyPolicy"], "Allow");
-    assert_eq!(clean[0].pointer("/spec/jobTemplate/spec/template/spec/volumes/0/secret/defaultMode"), Some(&json!(0o400)));
+    assert_eq!(
+        clean[0].pointer("/spec/jobTemplate/spec/template/spec/volumes/0/secret/defaultMode"),
+        Some(&json!(0o400))
+    );
     assert_eq!(convert(format!("\u{feff}{}", CRON_JOB.replace('\n', "\r\n"))), clean);
     assert_eq!(convert(format!("---\n# nothing\n---\n{CRON_JOB}---\n")), clean);
-    assert_eq!(convert(format!("\u{feff}{CRON_JOB}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), clean);
+    assert_eq!(
+        convert(format!("\u{feff}{CRON_JOB}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        clean
+    );
     assert_eq!(convert(run(&["convert", "-f", "-"], CRON_JOB).1), clean);
 }
 
@@ -92,12 +105,17 @@ fn convert_opens_lists_passes_other_objects_through_and_reports_differences() {
     let converted = json!({ "apiVersion": "singletonjob.dev/v1", "kind": "SingletonJob", "metadata": { "name": "a" }, "spec": spec });
     assert_eq!(convert(&input), json!([converted, other]));
     let notes = run(&["convert", "-f", "-"], input).2;
-    assert!(notes.contains("<stdin>: CronJob a: it has no timeZone") && notes.contains("is skipped, not started late"), "{notes}");
+    assert!(
+        notes.contains("<stdin>: CronJob a: it has no timeZone") && notes.contains("is skipped, not started late"),
+        "{notes}"
+    );
 }
 
 #[test]
 fn convert_prints_nothing_when_any_document_is_bad() {
-    for (bad, cause) in [("a: [", "line"), ("just: text", "has no kind"), (&CRON_JOB.replace("30 2", "30 25"), "hour field")] {
+    for (bad, cause) in
+        [("a: [", "line"), ("just: text", "has no kind"), (&CRON_JOB.replace("30 2", "30 25"), "hour field")]
+    {
         let (code, out, errors) = run(&["convert", "-f", "-"], format!("{CRON_JOB}---\n{bad}"));
         assert!(code == 1 && out.is_empty() && errors.contains(cause), "{errors}");
     }
@@ -108,7 +126,10 @@ fn lint_passes_the_examples_and_names_the_file_the_object_the_field_and_the_caus
     let (code, out, _) = run(&["lint", "-f", "examples"], "");
     assert_eq!((code, out.as_str()), (0, ""));
 
-    let bad = include_str!("../examples/hello.yaml").replace("command:", "comand:").replace("* * * * *", "* * 32 * *").replace("Never", "Always");
+    let bad = include_str!("../examples/hello.yaml")
+        .replace("command:", "comand:")
+        .replace("* * * * *", "* * 32 * *")
+        .replace("Never", "Always");
     let expected = [
         "spec.schedule: the day-of-month field has \"32\"; expected 1-31",
         "spec.jobTemplate.spec.template.spec.containers[0].comand: unknown field",

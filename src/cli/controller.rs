@@ -1,6 +1,9 @@
 //! `singletonjob controller`
 
-use std::{io::IsTerminal, net::{SocketAddr, ToSocketAddrs}};
+use std::{
+    io::IsTerminal,
+    net::{SocketAddr, ToSocketAddrs},
+};
 
 use tracing_subscriber::EnvFilter;
 

@@ -47,10 +47,12 @@ pub fn note(text: &str) {
 }
 
 pub fn encode(value: &impl Serialize, format: Format) -> anyhow::Result<String> {
-    Ok(match format {
-        Format::Json => harmless(&serde_json::to_string_pretty(value)?) + "\n",
-        Format::Yaml => serde_saphyr::to_string(value)?,
-    })
+    let yaml = (format == Format::Yaml).then(|| serde_saphyr::to_string(value)).transpose()?;
+    // The YAML writer leaves a few such characters raw. JSON is YAML too, and can escape any.
+    match yaml.filter(|yaml| !yaml.contains(acts_on_terminal)) {
+        Some(yaml) => Ok(yaml),
+        None => Ok(harmless(&serde_json::to_string_pretty(value)?) + "\n"),
+    }
 }
 
 pub fn print_as(value: &impl Serialize, format: Format) -> anyhow::Result<()> {

@@ -56,8 +56,12 @@ impl Draft<'_> {
     fn is_in_the_way(&self, run: &Run) -> bool {
         let lock = run.lock.as_ref().and_then(|lock| self.context.locks.get(self.context.key, lock));
         let is_due = self.next_tick().is_some_and(|(_, due)| due <= self.context.now.time);
-        let is_overtaken = self.status.ledger.halted.is_none() && (is_due || self.status.ledger.watermark > run.start_time);
-        is_overtaken || !self.status.waiting.is_empty() || self.has_unfinished_request() || lock.is_some_and(|lock| lock.is_wanted())
+        let is_overtaken =
+            self.status.ledger.halted.is_none() && (is_due || self.status.ledger.watermark > run.start_time);
+        is_overtaken
+            || !self.status.waiting.is_empty()
+            || self.has_unfinished_request()
+            || lock.is_some_and(|lock| lock.is_wanted())
     }
 
     /// The reason is stored first, so that it outlives the Job and this holder.

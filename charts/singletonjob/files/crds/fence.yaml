@@ -1,0 +1,34 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: fence.singletonjob.dev
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: singletonjob.dev/name
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - jobs
+  validations:
+  - expression: "!has(object.metadata.annotations) || !('singletonjob.dev/not-after' in object.metadata.annotations) || timestamp(object.metadata.creationTimestamp) <= timestamp(object.metadata.annotations['singletonjob.dev/not-after'])"
+    message: >-
+      this Job arrived after its singletonjob.dev/not-after time, so its tick may
+      already have run
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: fence.singletonjob.dev
+spec:
+  policyName: fence.singletonjob.dev
+  validationActions:
+  - Deny

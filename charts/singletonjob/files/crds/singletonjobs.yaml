@@ -1,0 +1,729 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: singletonjobs.singletonjob.dev
+spec:
+  group: singletonjob.dev
+  names:
+    kind: SingletonJob
+    plural: singletonjobs
+    shortNames:
+    - sj
+    singular: singletonjob
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.activeRuns
+      name: Active
+      type: integer
+    - jsonPath: .status.recentRuns[0].outcome
+      name: Last result
+      type: string
+    - jsonPath: .status.nextScheduleTime
+      name: Next run
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: "A SingletonJob runs one Job for each tick of a schedule: never twice, and by default never overlapping."
+        properties:
+          spec:
+            description: Runs one Job for each tick of a schedule.
+            properties:
+              catchUp:
+                default: Latest
+                description: "Which ticks run after the operator was down: `None`, the `Latest`, or `All` in order."
+                enum:
+                - None
+                - Latest
+                - All
+                type: string
+              concurrencyPolicy:
+                default: Forbid
+                description: |-
+                  What a tick does while an earlier run is alive: `Forbid` skips it, `Queue` runs it afterwards, `Replace` ends
+                  the earlier run first, and `Allow` runs it alongside.
+                enum:
+                - Forbid
+                - Queue
+                - Replace
+                - Allow
+                type: string
+              dialect:
+                description: "`kubernetes`, `spring` or `quartz`. Needed only for six fields that Spring and Quartz read differently."
+                maxLength: 16
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be kubernetes, spring or quartz
+                  rule: self.trim().lowerAscii() in ['kubernetes', 'spring', 'quartz']
+              endAt:
+                description: No tick falls after this date, local time or RFC 3339 instant.
+                maxLength: 64
+                nullable: true
+                type: string
+              exclusions:
+                description: Dates and periods that have no ticks, such as holidays and change freezes.
+                items:
+                  description: One date, or one period. Dates and local times are in the schedule's zone.
+                  properties:
+                    date:
+                      description: A whole day, such as `2027-12-25`.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                    from:
+                      description: "The start of the period: a date, local time or RFC 3339 instant."
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                    to:
+                      description: The end of the period. A date is excluded whole; at a time, ticks run again.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either date, or both from and to
+                    rule: "has(self.date) ? !has(self.from) && !has(self.to) : has(self.from) && has(self.to)"
+                maxItems: 512
+                type: array
+              failedJobsHistoryLimit:
+                description: "How many failed Jobs to keep. Default: 1."
+                minimum: 0.0
+                nullable: true
+                type: integer
+              jobTemplate:
+                description: The Job to create, as in CronJob.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each Job. Other metadata is ignored.
+                    nullable: true
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Copied to each Job.
+                        nullable: true
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Copied to each Job.
+                        nullable: true
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    description: >-
+                      A `batch/v1` JobSpec; see `kubectl explain job.spec`. The operator checks it
+                      with a dry run.
+                    properties:
+                      manualSelector:
+                        description: "Must not be true: a Job with its own selector could take over other Pods."
+                        type: boolean
+                        x-kubernetes-validations:
+                        - message: manualSelector is not supported
+                          rule: "!self"
+                      template:
+                        description: The Pod to run; see `kubectl explain job.spec.template`.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - template
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+                type: object
+              lock:
+                description: SingletonJobs in one namespace that name the same lock never run together.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+              maxCatchUpRuns:
+                description: "With `catchUp: All`: only this many of the most recent missed ticks run. Default: 100."
+                maximum: 1000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              maxConcurrentRuns:
+                description: "With `Allow`: ticks are skipped while this many runs are alive. Default: 500."
+                maximum: 500.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              maxQueuedRuns:
+                description: "With `Queue`: ticks are skipped while this many wait. Default: 10."
+                maximum: 1000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              maxSuccessAge:
+                description: >-
+                  The `Stale` condition is set when no run has succeeded for this long (`26h`,
+                  `8d`).
+                maxLength: 32
+                nullable: true
+                type: string
+              parameters:
+                description: Environment variables that a RunRequest may set.
+                items:
+                  properties:
+                    default:
+                      description: >-
+                        The value for ticks, and for requests that give none. Without it, the
+                        template's own value stands.
+                      maxLength: 8192
+                      nullable: true
+                      type: string
+                    description:
+                      description: What the parameter is for.
+                      maxLength: 512
+                      nullable: true
+                      type: string
+                    name:
+                      description: The name of the environment variable.
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              schedule:
+                description: |-
+                  When to run: five fields as in CronJob, six as in Spring or Quartz, seven as in Quartz, a macro such as
+                  `@daily`, or `@every 90s`.
+                maxLength: 512
+                minLength: 1
+                nullable: true
+                type: string
+              schedules:
+                description: More schedules, beside or in place of `schedule`. Equal instants are one tick.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                type: array
+              spread:
+                description: >-
+                  Delays every run by one fixed offset within this window (`15m`), hashed from
+                  the namespace and name.
+                maxLength: 32
+                nullable: true
+                type: string
+              startAt:
+                description: >-
+                  No tick falls before this date, local time or RFC 3339 instant. Also the anchor
+                  of `@every`.
+                maxLength: 64
+                nullable: true
+                type: string
+              startingDeadlineSeconds:
+                description: "A tick that cannot start within this many seconds is skipped. Default: no deadline."
+                minimum: 0.0
+                nullable: true
+                type: integer
+              stuckAfter:
+                description: |-
+                  A run that has started no container in this time is ended once a later tick is due. A duration, or `never`.
+                  Default: `30m`.
+                maxLength: 32
+                nullable: true
+                type: string
+              successfulJobsHistoryLimit:
+                description: "How many succeeded Jobs to keep. Default: 3."
+                minimum: 0.0
+                nullable: true
+                type: integer
+              suspend:
+                description: Skips ticks. Active runs go on, and RunRequests still run.
+                nullable: true
+                type: boolean
+              suspendUntil:
+                description: Suspends until this RFC 3339 instant, unless `suspend` is false.
+                format: date-time
+                nullable: true
+                type: string
+              timeZone:
+                description: "An IANA zone such as `Europe/Paris`. Default: UTC."
+                maxLength: 64
+                nullable: true
+                type: string
+            required:
+            - jobTemplate
+            type: object
+            x-kubernetes-validations:
+            - message: set schedule or schedules
+              rule: has(self.schedule) || (has(self.schedules) && size(self.schedules) > 0)
+            - message: "maxConcurrentRuns needs concurrencyPolicy: Allow"
+              rule: "!has(self.maxConcurrentRuns) || self.concurrencyPolicy == 'Allow'"
+            - message: "maxQueuedRuns needs concurrencyPolicy: Queue"
+              rule: "!has(self.maxQueuedRuns) || self.concurrencyPolicy == 'Queue'"
+            - message: "maxCatchUpRuns needs catchUp: All"
+              rule: "!has(self.maxCatchUpRuns) || self.catchUp == 'All'"
+          status:
+            description: What has run, what has not and why, and what comes next.
+            nullable: true
+            properties:
+              active:
+                description: Runs that may have a live Pod.
+                items:
+                  properties:
+                    endTime:
+                      description: When the run ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    job:
+                      description: The name of the Job.
+                      type: string
+                    lock:
+                      description: The shared lock that the run holds.
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause of any outcome but success.
+                      nullable: true
+                      type: string
+                    outcome:
+                      description: "How the run ended. On an active run: why the operator is ending it."
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Stuck
+                      - Replaced
+                      - Cancelled
+                      - Deleted
+                      - Unknown
+                      - null
+                      nullable: true
+                      type: string
+                    request:
+                      description: The RunRequest that asked for this run.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The RunRequest's name.
+                          type: string
+                        uid:
+                          description: The RunRequest's UID.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                    scheduledTime:
+                      description: >-
+                        The tick, or the time of a manual request. Absent for a Job that this
+                        SingletonJob waits for but did not start.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    startTime:
+                      description: When the Job was created.
+                      format: date-time
+                      type: string
+                  required:
+                  - job
+                  - startTime
+                  type: object
+                type: array
+              activeRuns:
+                description: The length of `active`.
+                minimum: 0.0
+                type: integer
+              conditions:
+                description: "`Ready` is always present. `Suspended`, `Blocked` and `Stale` are present while they are true."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Why, for a person.
+                      type: string
+                    observedGeneration:
+                      description: The generation that was judged.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      enum:
+                      - Scheduled
+                      - Suspended
+                      - Ended
+                      - Checking
+                      - InvalidSchedule
+                      - InvalidTimeZone
+                      - InvalidSpec
+                      - InvalidTemplate
+                      - CreateRefused
+                      - CreateUnanswered
+                      - RunAlive
+                      - LockHeld
+                      - NoRecentSuccess
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      enum:
+                      - Ready
+                      - Suspended
+                      - Blocked
+                      - Stale
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endedRuns:
+                additionalProperties:
+                  minimum: 0.0
+                  type: integer
+                description: How many runs ended, by outcome.
+                type: object
+              failureStreak:
+                description: How many runs have failed or got stuck since the last success.
+                minimum: 0.0
+                type: integer
+              lastScheduleTime:
+                description: The latest tick that was started.
+                format: date-time
+                nullable: true
+                type: string
+              lastSuccessfulTick:
+                description: The latest tick whose scheduled run succeeded.
+                format: date-time
+                nullable: true
+                type: string
+              lastSuccessfulTime:
+                description: When a run last succeeded.
+                format: date-time
+                nullable: true
+                type: string
+              ledger:
+                description: >-
+                  The operator's own record, which keeps a tick from running twice. Do not edit
+                  it.
+                properties:
+                  halted:
+                    description: Why ticks are being skipped wholesale, if they are.
+                    enum:
+                    - Overlap
+                    - QueueFull
+                    - Superseded
+                    - Missed
+                    - DeadlineExceeded
+                    - CreateRefused
+                    - NameTaken
+                    - Suspended
+                    - InvalidSpec
+                    - Rescheduled
+                    - null
+                    nullable: true
+                    type: string
+                  lockWaitSince:
+                    description: This SingletonJob's place in the line for its lock.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  nextTick:
+                    description: The first tick after the watermark.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  requests:
+                    description: The RunRequests under way.
+                    items:
+                      properties:
+                        cursor:
+                          description: The scheduled time of its latest run.
+                          format: date-time
+                          type: string
+                        failed:
+                          description: How many of its runs ended in any other way.
+                          minimum: 0.0
+                          type: integer
+                        started:
+                          description: How many of its runs were started.
+                          minimum: 0.0
+                          type: integer
+                        succeeded:
+                          description: How many of its runs succeeded.
+                          minimum: 0.0
+                          type: integer
+                        uid:
+                          description: The RunRequest's UID.
+                          type: string
+                      required:
+                      - cursor
+                      - failed
+                      - started
+                      - succeeded
+                      - uid
+                      type: object
+                    type: array
+                  starting:
+                    description: The run whose Job is being created.
+                    nullable: true
+                    properties:
+                      endTime:
+                        description: When the run ended.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      job:
+                        description: The name of the Job.
+                        type: string
+                      lock:
+                        description: The shared lock that the run holds.
+                        nullable: true
+                        type: string
+                      message:
+                        description: The cause of any outcome but success.
+                        nullable: true
+                        type: string
+                      outcome:
+                        description: "How the run ended. On an active run: why the operator is ending it."
+                        enum:
+                        - Succeeded
+                        - Failed
+                        - Stuck
+                        - Replaced
+                        - Cancelled
+                        - Deleted
+                        - Unknown
+                        - null
+                        nullable: true
+                        type: string
+                      request:
+                        description: The RunRequest that asked for this run.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The RunRequest's name.
+                            type: string
+                          uid:
+                            description: The RunRequest's UID.
+                            type: string
+                        required:
+                        - name
+                        - uid
+                        type: object
+                      scheduledTime:
+                        description: >-
+                          The tick, or the time of a manual request. Absent for a Job that this
+                          SingletonJob waits for but did not start.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      startTime:
+                        description: When the Job was created.
+                        format: date-time
+                        type: string
+                    required:
+                    - job
+                    - startTime
+                    type: object
+                  swept:
+                    description: Whether the Pods of any earlier SingletonJob of this name have been looked for.
+                    type: boolean
+                  timing:
+                    description: A hash of the fields that decide when ticks fall.
+                    type: string
+                  uid:
+                    description: >-
+                      The object that this status belongs to. A status restored onto another is
+                      ignored.
+                    type: string
+                  watermark:
+                    description: Every tick up to this time is accounted for. It never falls.
+                    format: date-time
+                    type: string
+                type: object
+              nextScheduleTime:
+                description: When the next tick is due, spread included.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation that `Ready` describes.
+                format: int64
+                nullable: true
+                type: integer
+              recentRuns:
+                description: The last ten runs that ended, newest first.
+                items:
+                  properties:
+                    endTime:
+                      description: When the run ended.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    job:
+                      description: The name of the Job.
+                      type: string
+                    lock:
+                      description: The shared lock that the run holds.
+                      nullable: true
+                      type: string
+                    message:
+                      description: The cause of any outcome but success.
+                      nullable: true
+                      type: string
+                    outcome:
+                      description: "How the run ended. On an active run: why the operator is ending it."
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Stuck
+                      - Replaced
+                      - Cancelled
+                      - Deleted
+                      - Unknown
+                      - null
+                      nullable: true
+                      type: string
+                    request:
+                      description: The RunRequest that asked for this run.
+                      nullable: true
+                      properties:
+                        name:
+                          description: The RunRequest's name.
+                          type: string
+                        uid:
+                          description: The RunRequest's UID.
+                          type: string
+                      required:
+                      - name
+                      - uid
+                      type: object
+                    scheduledTime:
+                      description: >-
+                        The tick, or the time of a manual request. Absent for a Job that this
+                        SingletonJob waits for but did not start.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    startTime:
+                      description: When the Job was created.
+                      format: date-time
+                      type: string
+                  required:
+                  - job
+                  - startTime
+                  type: object
+                type: array
+              recentSkips:
+                description: The last ten stretches of skipped ticks, newest first.
+                items:
+                  properties:
+                    blockedBy:
+                      description: The Job that was in the way.
+                      nullable: true
+                      type: string
+                    count:
+                      description: How many ticks were skipped.
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: The API server's answer, when it refused the Job.
+                      nullable: true
+                      type: string
+                    reason:
+                      description: Why they were skipped.
+                      enum:
+                      - Overlap
+                      - QueueFull
+                      - Superseded
+                      - Missed
+                      - DeadlineExceeded
+                      - CreateRefused
+                      - NameTaken
+                      - Suspended
+                      - InvalidSpec
+                      - Rescheduled
+                      type: string
+                    scheduledTime:
+                      description: The first tick skipped.
+                      format: date-time
+                      type: string
+                    through:
+                      description: The last tick skipped.
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  - scheduledTime
+                  - through
+                  type: object
+                type: array
+              schedule:
+                description: The schedule in brief, for display.
+                nullable: true
+                type: string
+              skippedTicks:
+                additionalProperties:
+                  minimum: 0.0
+                  type: integer
+                description: How many ticks were skipped, by reason.
+                type: object
+              startedRuns:
+                description: How many runs were started, by ticks and by requests.
+                minimum: 0.0
+                type: integer
+              waiting:
+                description: Ticks that wait to start, oldest first.
+                items:
+                  format: date-time
+                  type: string
+                type: array
+              waitingFor:
+                description: The Job whose end a waiting tick or request needs.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: SingletonJob
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

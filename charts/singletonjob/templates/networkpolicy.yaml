@@ -1,0 +1,23 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "singletonjob.metadata" . }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "singletonjob.selector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - ports: [{ port: http }]
+      {{- with .Values.networkPolicy.metricsFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+  egress:
+    - ports:
+        # Some platforms give Pods the API server by name.
+        - { port: 53, protocol: UDP }
+        - { port: 53, protocol: TCP }
+        {{- range .Values.networkPolicy.apiServerPorts }}
+        - { port: {{ . }} }
+        {{- end }}
+{{- end }}

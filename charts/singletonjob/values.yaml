@@ -1,0 +1,68 @@
+# No image is published. docs/operations.md says how to build one, and load or push it.
+image:
+  repository: singletonjob
+  tag: "" # default: the chart's appVersion
+  digest: "" # takes the place of the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# The namespaces to serve, with a Role in each. Empty: the whole cluster, with a ClusterRole.
+# No two releases may serve the same namespace.
+namespaces: []
+
+# The objects that exist once in a cluster. Turn both off in every release but the first.
+crds:
+  install: true # the CRDs and the fence; an uninstall keeps them
+userRoles:
+  install: true # adds SingletonJobs and RunRequests to view, edit and admin
+
+# Puts the Lease's requests in the API server's leader-election priority level.
+flowSchema:
+  enabled: true
+
+log:
+  format: json # or text
+  level: info
+
+# Enough for 10,000 SingletonJobs; docs/performance.md has the sizing. A CPU limit would delay ticks.
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    memory: 512Mi
+
+podDisruptionBudget:
+  enabled: true
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+
+# Set to null on platforms that assign the user, such as OpenShift.
+runAsUser: 65532
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  metricsFrom: [] # NetworkPolicy peers that may scrape; empty allows any
+  apiServerPorts: [443, 6443]

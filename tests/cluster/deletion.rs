@@ -1,0 +1,99 @@
+//! Deletion is an outcome: a run lasts until its Pods have ended, whatever became of its Job.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use singletonjob::api::{ConditionType::Blocked, Outcome, SkipReason};
+
+use crate::scenario::*;
+
+/// Waits for two more ticks to be skipped for `job`, and checks that no other Job has started.
+async fn assert_blocks(it: &Scenario, job: &str) {
+    let after = Timestamp::now() + seconds(2);
+    let status =
+        it.status("report", |status| status.recent_skips.first().is_some_and(|skip| skip.through > after)).await;
+    assert_eq!(
+        (status.recent_skips[0].reason, status.recent_skips[0].blocked_by.as_deref()),
+        (SkipReason::Overlap, Some(job))
+    );
+    assert!(status.is(Blocked));
+    assert_eq!(it.witness.jobs().len(), 1);
+}
+
+async fn running() -> (Scenario, String) {
+    let it = Scenario::new().await;
+    it.apply("report", slow_to_stop(json!({ "schedule": EVERY_SECOND }))).await;
+    let job = it.jobs("report", 1).await.remove(0).name;
+    it.set_pod(&job, json!({ "phase": "Running" })).await;
+    (it, job)
+}
+
+async fn a_deleted_job_blocks_until_its_pod_ends(cascade: &str) {
+    let (it, job) = running().await;
+    it.delete(&format!("jobs/{job}"), cascade).await;
+    if cascade != "Orphan" {
+        // Although our finalizer still holds the Job, through the new Lease's grace.
+        it.terminating(&job).await;
+    }
+    assert_blocks(&it, &job).await;
+    it.end_pod(&job).await;
+    it.jobs("report", 2).await;
+    assert_eq!(
+        it.status("report", |status| !status.recent_runs.is_empty()).await.recent_runs[0].outcome,
+        Some(Outcome::Deleted)
+    );
+}
+
+#[tokio::test]
+async fn a_job_deleted_in_the_background_blocks_until_its_pod_ends() {
+    a_deleted_job_blocks_until_its_pod_ends("Background").await;
+}
+
+#[tokio::test]
+async fn a_job_deleted_in_the_foreground_blocks_until_its_pod_ends() {
+    a_deleted_job_blocks_until_its_pod_ends("Foreground").await;
+}
+
+#[tokio::test]
+async fn an_orphaned_pod_blocks_until_it_ends() {
+    a_deleted_job_blocks_until_its_pod_ends("Orphan").await;
+}
+
+#[tokio::test]
+async fn a_singleton_job_applied_again_waits_for_pods_that_only_a_list_can_find() {
+    let (mut it, job) = running().await;
+    it.stop("one").await;
+    it.must("PATCH", &format!("jobs/{job}"), json!({ "metadata": { "finalizers": null } })).await;
+    it.delete("singletonjobs/report", "Background").await;
+    it.terminating(&job).await;
+
+    it.apply("report", json!({ "schedule": EVERY_SECOND })).await;
+    it.start("two");
+    assert_blocks(&it, &job).await;
+    it.end_pod(&job).await;
+    it.jobs("report", 2).await;
+}
+
+#[tokio::test]
+async fn a_namespace_with_running_jobs_can_be_deleted() {
+    let mut it = Scenario::empty().await;
+    let doomed = Scenario::empty().await;
+    it.start_with("one", &it.kubeconfig.clone(), &format!("--namespace {}", doomed.namespace), |_| {});
+    doomed.apply("beat", forgetful(EVERY_TWO_SECONDS)).await;
+    doomed.jobs("beat", 2).await;
+
+    let namespace = format!("/api/v1/namespaces/{}", doomed.namespace);
+    it.delete(&namespace, "Background").await;
+    doomed.finish_all_pods();
+    until("the namespace to go", async || it.send("GET", &namespace, Value::Null).await.err()).await;
+    it.apply("beat", forgetful(EVERY_SECOND)).await;
+    it.runs_again("beat").await;
+}
+
+#[tokio::test]
+async fn cleanup_frees_the_jobs_that_an_uninstalled_operator_left() {
+    let (mut it, job) = running().await;
+    it.kill("one");
+    let (code, out, errors) = it.cli(&format!("cleanup --lease-namespace {}", it.namespace)).await;
+    assert_eq!((code, out.as_str()), (0, "Finalizers removed: 1\n"), "{errors}");
+    assert!(it.must("GET", &format!("jobs/{job}"), Value::Null).await["metadata"]["finalizers"].is_null());
+}

@@ -1,0 +1,18 @@
+//! Black-box tests of the built binary against a real control plane, which they start themselves.
+//!
+//! Each test has a namespace, a Lease and replicas of its own. There is no kubelet: tests write the Pods' results.
+
+mod adopt;
+mod bad_input;
+mod chart;
+mod commands;
+mod deletion;
+mod faults;
+mod monitoring;
+mod overlap;
+mod relay;
+mod requests;
+mod scenario;
+mod schedules;
+mod spine;
+mod startup;

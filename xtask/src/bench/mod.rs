@@ -1,0 +1,75 @@
+//! `cargo xtask bench`: the figures of docs/performance.md, as Markdown tables. It needs a quiet machine.
+
+mod audit;
+mod burst;
+mod plot;
+mod scale;
+mod soak;
+mod trial;
+
+use clap::ValueEnum;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to measure [default: everything, in about an hour]
+    suites: Vec<Suite>,
+    /// How many times each trial runs, each on a fresh control plane
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    repeats: u8,
+    /// How many jobs fall due at once
+    #[arg(long, value_delimiter = ',', default_value = "1,1000,10000")]
+    sizes: Vec<usize>,
+    /// Who takes part in the bursts
+    #[arg(long, value_delimiter = ',', default_value = "operator,bare,tuned,default")]
+    subjects: Vec<trial::Subject>,
+    #[arg(long, default_value_t = 20)]
+    soak_minutes: u64,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Lateness, memory and CPU, beside the CronJob controller and a bare client
+    Burst,
+    /// API writes over a run's life, and when idle
+    Writes,
+    /// Takeover, a cold start, a scrape and each command
+    Scale,
+    /// Bursts with large templates, many namespaces, the Job controller, and the chart's service account
+    Variants,
+    /// A steady stream of ticks
+    Soak,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let binary = xtask::operator::build_as_it_ships()?;
+    for suite in if args.suites.is_empty() { Suite::value_variants() } else { &args.suites } {
+        match suite {
+            Suite::Burst => burst::compare(&binary, &args).await?,
+            Suite::Writes => burst::writes(&binary).await?,
+            Suite::Scale => scale::run(&binary, &args).await?,
+            Suite::Variants => burst::variants(&binary, &args).await?,
+            Suite::Soak => soak::run(&binary, args.soak_minutes).await?,
+        }
+    }
+    Ok(())
+}
+
+fn quantile(values: &[f64], fraction: f64) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(((sorted.len() as f64 * fraction).ceil() as usize).saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}
+
+/// The median, and the range if there are several.
+fn spread(values: &[f64]) -> String {
+    let [low, median, high] = [0.0, 0.5, 1.0].map(|fraction| match quantile(values, fraction) {
+        value @ ..10.0 => format!("{value:.2}"),
+        value @ ..100.0 => format!("{value:.1}"),
+        value => format!("{value:.0}"),
+    });
+    if values.len() > 1 { format!("{median} ({low}–{high})") } else { median }
+}
+
+fn heading(columns: &str) {
+    println!("\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
+}

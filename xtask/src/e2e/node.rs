@@ -1,0 +1,107 @@
+//! A one-node cluster that runs real Pods, where kind cannot.
+
+use std::{net::Ipv4Addr, path::Path, time::Duration};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+use xtask::{
+    cluster::{Cluster, Options},
+    process::{self, Sandbox, command},
+    repository, tools, wait_for,
+};
+
+use super::{IMAGE, suite};
+
+/// Exists only in the node's own network namespace.
+const ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 88, 0, 1);
+const MAX_IMAGE_BYTES: u64 = 20_000_000;
+
+/// Does all that needs the network, and then starts this program again, cut off from it.
+pub async fn launch(binary: &Path) -> anyhow::Result<()> {
+    ensure!(rustix::process::geteuid().is_root(), "the node needs root; `cargo xtask e2e kind` does not");
+    for tool in [tools::ETCD, tools::API_SERVER, tools::KUBELET, tools::KUBECTL, tools::HELM] {
+        tool.path().await?;
+    }
+    let sandbox = Sandbox::new()?;
+    process::run(command("sh", "xtask/src/e2e/build-images.sh").arg(sandbox.path("")).current_dir(repository()))?;
+    let size = sandbox.path("operator.tar").metadata()?.len();
+    println!("The image is {:.1} MB, uncompressed.", size as f64 / 1e6);
+    ensure!(size <= MAX_IMAGE_BYTES, "the image is too large");
+
+    std::fs::create_dir(sandbox.path("tmp"))?;
+    // When the first process of a PID namespace ends, every container and mount goes with it.
+    let mut inside = command("unshare", "--net --mount --pid --fork --mount-proc --kill-child");
+    inside.arg(std::env::current_exe()?).args(["e2e", "inside-node"]).arg(sandbox.path("")).arg(binary);
+    process::run(inside.env("TMPDIR", sandbox.path("tmp")))
+}
+
+pub async fn run_inside(images: &Path, binary: &Path) -> anyhow::Result<()> {
+    ensure!(std::process::id() == 1, "this is the second half of `cargo xtask e2e node`");
+    process::run(command("sh", &format!("xtask/src/e2e/prepare-node.sh {ADDRESS}")).current_dir(repository()))?;
+    let cluster = Cluster::start(Options { controllers: Some("*"), address: ADDRESS, ..Options::default() }).await?;
+    let sandbox = &cluster.sandbox;
+
+    let ipam = json!({ "type": "host-local", "subnet": "10.88.0.0/24", "routes": [{ "dst": "0.0.0.0/0" }] });
+    let bridge = json!({ "type": "bridge", "bridge": "cni0", "isGateway": true, "ipam": ipam });
+    std::fs::create_dir(sandbox.path("cni"))?;
+    sandbox.write(
+        "cni/node.conflist",
+        json!({ "cniVersion": "1.0.0", "name": "node", "plugins": [bridge] }).to_string(),
+    )?;
+    let containerd = format!(
+        r#"version = 2
+        [plugins."io.containerd.internal.v1.opt"]
+        path = "/run/opt"
+        [plugins."io.containerd.grpc.v1.cri"]
+        restrict_oom_score_adj = true
+        sandbox_image = "docker.io/library/busybox:1.37"
+        cni = {{ bin_dir = "/usr/lib/cni", conf_dir = {:?} }}"#,
+        sandbox.path("cni")
+    );
+    sandbox.write("containerd.toml", containerd)?;
+    let containerd = sandbox.spawn("containerd", command("containerd", "--config=containerd.toml"))?;
+    for archive in ["busybox.tar", "operator.tar"] {
+        let mut import = command("ctr", "--namespace=k8s.io images import");
+        import.arg(images.join(archive));
+        wait_for("containerd", Duration::from_secs(30), async || {
+            process::output(command("ctr", "version"), "").await.ok()
+        })
+        .await?;
+        process::output(import, "").await.with_context(|| containerd.last_words(10))?;
+    }
+
+    let kubelet = json!({
+        "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+        "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "cgroupDriver": "cgroupfs", "cgroupsPerQOS": false, "enforceNodeAllocatable": [], "failSwapOn": false,
+        "authentication": { "anonymous": { "enabled": true }, "webhook": { "enabled": false } },
+        "authorization": { "mode": "AlwaysAllow" },
+        "resolvConf": "",
+    });
+    sandbox.write("kubelet.json", kubelet.to_string())?;
+    let node = "--kubeconfig=admin.kubeconfig --hostname-override=node";
+    let mut daemons = vec![containerd];
+    for (name, tool, flags) in [
+        ("kubelet", tools::KUBELET, format!("{node} --config=kubelet.json --node-ip={ADDRESS}")),
+        (
+            "kube-proxy",
+            tools::KUBE_PROXY,
+            format!(
+                "{node} --conntrack-max-per-core=0 --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0"
+            ),
+        ),
+        (
+            "kube-scheduler",
+            tools::SCHEDULER,
+            "--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false".into(),
+        ),
+    ] {
+        daemons.push(sandbox.spawn(name, command(tool.path().await?, &flags))?);
+    }
+    let result = async {
+        process::output(cluster.kubectl("wait --for=create --for=condition=Ready node/node --timeout=90s").await?, "")
+            .await?;
+        suite::run(&cluster.kubeconfig("admin"), IMAGE, binary).await
+    };
+    result.await.inspect_err(|_| daemons.iter().for_each(|daemon| eprintln!("{}", daemon.last_words(8))))
+}
