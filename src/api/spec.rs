@@ -46,6 +46,10 @@ pub const MAX_WAITING_TICKS: u32 = 1000;
         "message": "set schedule or schedules"
     },
     {
+        "rule": "!has(self.suspendUntil) || !has(self.suspend) || !self.suspend",
+        "message": "suspend: true has no end, and suspendUntil has one; remove one of them"
+    },
+    {
         "rule": "!has(self.maxConcurrentRuns) || self.concurrencyPolicy == 'Allow'",
         "message": "maxConcurrentRuns needs concurrencyPolicy: Allow"
     },
@@ -101,7 +105,7 @@ pub struct SingletonJobSpec {
     /// Skips ticks. Active runs go on, and RunRequests still run.
     pub suspend: Option<bool>,
 
-    /// Suspends until this RFC 3339 instant, unless `suspend` is false.
+    /// In place of `suspend`: skips ticks until this RFC 3339 instant.
     pub suspend_until: Option<Timestamp>,
 
     /// What a tick does while an earlier run is alive: `Forbid` skips it, `Queue` runs it afterwards, `Replace` ends

@@ -69,10 +69,9 @@ pub fn to_singleton_job(mut object: Value) -> anyhow::Result<Value> {
     for (pointer, keys) in
         [("", &["status"][..]), ("/metadata", &SERVER_METADATA), ("/metadata/annotations", &STALE_ANNOTATIONS)]
     {
-        object
-            .pointer_mut(pointer)
-            .and_then(Value::as_object_mut)
-            .map(|fields| fields.retain(|key, _| !keys.contains(&key.as_str())));
+        if let Some(Value::Object(fields)) = object.pointer_mut(pointer) {
+            fields.retain(|key, _| !keys.contains(&key.as_str()));
+        }
     }
     if let Some(problem) = definition(&object)
         .problem

@@ -76,7 +76,7 @@ impl Entry {
         let is_open_ended = definition.is_suspended(Timestamp::MAX);
         timetable.filter(|_| !is_open_ended).into_iter().flat_map(move |timetable| {
             let resumes =
-                definition.suspended_until().and_then(|end| end.checked_sub(SignedDuration::from_nanos(1)).ok());
+                definition.spec.suspend_until.and_then(|end| end.checked_sub(SignedDuration::from_nanos(1)).ok());
             let after = timetable.due_through(time).max(resumes.unwrap_or(Timestamp::MIN)).max(self.created);
             timetable.ticks_after(after).map(|tick| timetable.due(tick))
         })

@@ -164,9 +164,11 @@ impl Schema {
     fn of<K: CustomResourceExt>() -> Self {
         let source = json!(K::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take();
         let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-        let index =
-            compiler.add_resource("urn:spec", source.clone()).and_then(|()| compiler.compile("urn:spec", &mut schemas));
-        Self { bounds: index.ok().map(|index| (schemas, index)), rules: cel::compile_schema(&source) }
+        let index = compiler
+            .add_resource("urn:spec", source.clone())
+            .ok()
+            .and_then(|()| compiler.compile("urn:spec", &mut schemas).ok());
+        Self { bounds: index.map(|index| (schemas, index)), rules: cel::compile_schema(&source) }
     }
 
     fn check(&self, spec: &Value, found: &mut Findings) {
@@ -176,7 +178,7 @@ impl Schema {
             }
             error.causes.iter().for_each(|cause| leaves(cause, found));
         }
-        if let Some(Err(error)) = self.bounds.as_ref().map(|(schemas, index)| schemas.validate(spec, *index)) {
+        if let Some(error) = self.bounds.as_ref().and_then(|(schemas, index)| schemas.validate(spec, *index).err()) {
             leaves(&error, found);
         }
         let rules = cel::validate_compiled(&self.rules, spec, None).err().into_iter().flatten();

@@ -49,7 +49,6 @@ pub async fn suspend(args: Args, cluster: Cluster) -> anyhow::Result<()> {
             .map_err(|cause| anyhow!("--until: {cause}"))?;
         let until = until.map(|moment| moment.first).or(args.duration.map(|duration| now + duration));
         ensure!(until.is_none_or(|until| until > now), "the suspension would already be over");
-        // With an end, `suspend` is left unset, so that nothing in the spec says "suspended" afterwards.
         let spec = json!({ "suspend": until.is_none().then_some(true), "suspendUntil": until });
         patch(&cluster, &entry, spec, &until.map_or("suspended".into(), |until| format!("suspended until {until}")))
             .await?;

@@ -2,6 +2,7 @@
 
 use http::Method;
 use k8s_openapi::{List, api::core::v1::Pod};
+use kube::{api::ListParams, core::Request};
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     api::names,
-    plan::{Action, Call, Failure, Meta, PodScope, PodView, Reply, Success, manifest},
+    plan::{Action, Call, Failure, JobView, Key, Meta, PodScope, PodView, Reply, Success, manifest},
 };
 
 pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -> Reply {
@@ -22,14 +23,17 @@ pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -
     match action {
         Action::CreateJob(order) => {
             let create = Ask::write(Method::POST, format!("{jobs}?fieldValidation=Strict"), &manifest::job(order));
-            let job = match connection.fetch::<WireJob>(create.metadata_only()).await {
-                // Whatever goes wrong with this read, the create was rejected.
+            let job = match connection.fetch(create.metadata_only()).await.map(WireJob::into_view) {
+                // The answer has no spec, so it passes for the version before the watch's whole copy.
+                Ok(job) => JobView { meta: Meta { version: job.meta.version.saturating_sub(1), ..job.meta }, ..job },
                 Err(Failure::Conflict) => {
-                    connection.fetch(Ask::get(format!("{jobs}/{}", order.run.job))).await.map_err(|_| Failure::Conflict)
+                    let existing = connection.fetch(Ask::get(format!("{jobs}/{}", order.run.job))).await;
+                    // Whatever goes wrong with this read, the create was rejected.
+                    existing.map(WireJob::into_view).map_err(|_| Failure::Conflict)?
                 }
-                result => result,
+                Err(failure) => return Err(failure),
             };
-            job.map(|job| Success::Job(job.into_view()))
+            Ok(Success::Job(job))
         }
         Action::CheckJob(order) => match dry_run(connection, &key.namespace, &manifest::job(order)).await {
             // A name is found to be taken only after the Job has passed.
@@ -42,15 +46,7 @@ pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -
         Action::WriteRequestStatus { request, status } => {
             write_status(connection, ours("runrequests", request), "RunRequest", request, status).await
         }
-        Action::ListPods(scope) => {
-            let selector = match scope {
-                PodScope::Name => format!("{}%3D{}", names::NAME, names::label_value(&key.name)),
-                PodScope::Lock(lock) => format!("{}%3D{lock}", names::LOCK),
-            };
-            let list = Ask::get(format!("/api/v1/namespaces/{}/pods?labelSelector={selector}", key.namespace));
-            let pods: List<Pod> = connection.fetch(list).await?;
-            Ok(Success::Pods(pods.items.iter().map(PodView::from).collect()))
-        }
+        Action::ListPods(scope) => list_pods(connection, key, scope).await.map(Success::Pods),
         Action::RemoveFinalizer { job } => {
             let patch = Ask::write(Method::PATCH, format!("{jobs}/{}", job.name), &remove_finalizer_patch(&job.uid));
             unless_gone(connection, patch).await
@@ -59,6 +55,27 @@ pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -
             delete(connection, format!("{jobs}/{}", job.name), job, *foreground).await
         }
         Action::DeleteRequest { request } => delete(connection, ours("runrequests", request), request, false).await,
+    }
+}
+
+/// In pages, all of one snapshot, so that a Job with thousands of Pods costs little memory.
+async fn list_pods(connection: &Connection, key: &Key, scope: &PodScope) -> Result<Vec<PodView>, Failure> {
+    let mut params = match scope {
+        PodScope::Name => ListParams::default().labels(&format!("{}={}", names::NAME, names::label_value(&key.name))),
+        PodScope::Lock(lock) => ListParams::default()
+            .labels(&format!("{}={lock}", names::LOCK))
+            .fields("status.phase!=Succeeded,status.phase!=Failed"),
+    }
+    .limit(100);
+    let (path, mut pods) = (Request::new(format!("/api/v1/namespaces/{}/pods", key.namespace)), Vec::new());
+    loop {
+        let request = path.list(&params).map_err(|error| Failure::Invalid(error.to_string()))?;
+        let page: List<Pod> = connection.fetch(Ask::get(request.uri().to_string())).await?;
+        pods.extend(page.items.iter().map(PodView::from));
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(pods);
+        }
     }
 }
 

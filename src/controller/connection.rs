@@ -44,7 +44,7 @@ pub struct Response {
 
 impl Ask {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, path, body: Vec::new(), accept: JSON, timeout: Duration::from_secs(15) }
+        Self { method: Method::GET, path, body: Vec::new(), accept: JSON, timeout: Duration::from_secs(20) }
     }
 
     pub fn write(method: Method, path: String, body: &impl serde::Serialize) -> Self {

@@ -84,9 +84,10 @@ pub struct WireJob {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct JobSpec {
     suspend: bool,
+    managed_by: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -118,7 +119,9 @@ impl WireJob {
                 at: end.last_transition_time.unwrap_or(metadata.creation_timestamp),
                 failure: (end.r#type == "Failed").then(|| clip(&format!("{}: {}", end.reason, end.message))),
             },
-            None if spec.suspend => JobState::Suspended,
+            None if spec.suspend || spec.managed_by.is_some_and(|it| it != "kubernetes.io/job-controller") => {
+                JobState::Held
+            }
             None => JobState::Running {
                 since: status.start_time.unwrap_or(metadata.creation_timestamp),
                 ended_pods: status.succeeded.saturating_add(status.failed),

@@ -14,8 +14,9 @@ use jiff::Timestamp;
 pub const LEASE_DURATION: Duration = Duration::from_secs(4);
 /// How long after sending a successful renewal the holder may act. It stops before any standby starts.
 pub const PERMIT_DURATION: Duration = Duration::from_millis(3500);
-/// How long after a renewal the fence admits the holder's Jobs.
-pub const FENCE_WINDOW: Duration = Duration::from_secs(10);
+/// How long after a renewal the fence admits the holder's Jobs. It outlasts the 10 s that the API server waits, by
+/// default, for a dead webhook, because that wait comes before the fence.
+pub const FENCE_WINDOW: Duration = Duration::from_secs(15);
 const PERIOD: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(250);
 
@@ -96,6 +97,8 @@ pub struct Elector {
     /// Only a renewal sent from then on gives the right to act.
     probation_ends: Uptime,
     must_read: bool,
+    /// Keeps a standby whose writes fail from spinning.
+    retry_write_at: Uptime,
     next_at: Uptime,
     resigning: Option<Handover>,
 }
@@ -113,6 +116,7 @@ impl Elector {
             terms: 0,
             probation_ends: next_at,
             must_read: true,
+            retry_write_at: next_at,
             next_at,
             resigning: None,
         }
@@ -176,7 +180,10 @@ impl Elector {
     pub fn answered(&mut self, request: &Request, sent: Uptime, received: Uptime, answer: Option<Answer>) {
         self.must_read = answer.is_none();
         let Some(Answer { record, reading }) = answer else {
-            self.next_at = if matches!(request, Request::Read) { sent + RETRY } else { received };
+            match request {
+                Request::Read => self.next_at = sent + RETRY,
+                Request::Write(_) => (self.next_at, self.retry_write_at) = (received, received + 2 * RETRY),
+            }
             return;
         };
         self.clock.adjust(sent, received, reading);
@@ -204,11 +211,12 @@ impl Elector {
 
     /// When the Lease may be taken. One that was emptied by hand counts as held.
     fn free_at(&self) -> Uptime {
-        match &self.seen {
+        let expires = match &self.seen {
             Some((None | Some(Record { holder: None, settled: Some(_), .. }), since)) => *since,
             Some((_, since)) => *since + LEASE_DURATION,
             None => Uptime::MAX,
-        }
+        };
+        expires.max(self.retry_write_at)
     }
 
     /// Whether no other replica can have held the Lease since our last confirmed write.
@@ -239,5 +247,30 @@ impl Elector {
         };
         self.terms += 1;
         Permit { term: self.terms, inherited, renewed: sent, since: now, not_after }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_standby_whose_writes_fail_does_not_spin() {
+        let time = Timestamp::UNIX_EPOCH;
+        let (mut elector, mut uptime, mut requests) = (Elector::new("one".into(), Clock::new(time)), Uptime::ZERO, 0);
+        while uptime < Duration::from_secs(10) {
+            match elector.step(uptime) {
+                Step::Send(request) => {
+                    let reading = Reading { date: time + uptime, wall: time + uptime };
+                    let answer = matches!(request, Request::Read).then_some(Answer { record: None, reading });
+                    elector.answered(&request, uptime, uptime, answer);
+                    requests += 1;
+                    assert!(requests < 50);
+                }
+                Step::WaitUntil(then) => uptime = then,
+                Step::Resigned => unreachable!(),
+            }
+        }
+        assert!(requests > 10);
     }
 }

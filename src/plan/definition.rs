@@ -56,14 +56,7 @@ impl Definition {
     }
 
     pub fn is_suspended(&self, now: Timestamp) -> bool {
-        match self.suspended_until() {
-            Some(end) => now < end,
-            None => self.spec.suspend == Some(true),
-        }
-    }
-
-    pub fn suspended_until(&self) -> Option<Timestamp> {
-        self.spec.suspend_until.filter(|_| self.spec.suspend != Some(false))
+        self.spec.suspend == Some(true) || self.spec.suspend_until.is_some_and(|end| now < end)
     }
 
     /// The schedule as one short line.

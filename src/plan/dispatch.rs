@@ -13,8 +13,8 @@ use super::Key;
 use crate::election::Uptime;
 
 const SLOW: Duration = Duration::from_millis(250);
-/// Calls in flight in all, slow ones included.
-const MAX_CALLS: usize = 128;
+/// Past this many calls in flight, slow ones included, a namespace gets only one. Past twice as many, none.
+const CROWDED: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
@@ -98,9 +98,10 @@ impl Dispatcher {
         // In a burst, routine calls trickle: they neither starve nor take the API server's time.
         let routine_limit = if urgent >= 8 { 1 } else { 16 };
         let classes = [(Priority::Urgent, urgent < 48, 32), (Priority::Routine, routine < routine_limit, 8)];
-        let mut open = classes.into_iter().filter(|(_, has_room, _)| *has_room && self.in_flight.len() < MAX_CALLS);
+        let mut open = classes.into_iter().filter(|(_, has_room, _)| *has_room && self.in_flight.len() < 2 * CROWDED);
         open.find_map(|(priority, _, per_namespace)| {
             let class = priority as usize;
+            let per_namespace = if self.in_flight.len() < CROWDED { per_namespace } else { 1 };
             let has_room =
                 |name| self.namespaces.get::<Arc<str>>(name).is_some_and(|it| it.in_flight[class] < per_namespace);
             Some((priority, self.turns[class].iter().position(has_room)?))

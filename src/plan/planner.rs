@@ -44,6 +44,8 @@ struct Term {
     id: u64,
     /// When the takeover read ended. Until then, nothing is planned.
     began: Option<Uptime>,
+    /// The permit's `since`. When that moves, this replica was cut off, and so were its watches.
+    unbroken_since: Timestamp,
 }
 
 pub struct Planner {
@@ -112,11 +114,18 @@ impl Planner {
     /// A later request replaces an earlier one. Answer with [`Self::read_done`].
     pub fn next_read(&mut self, permit: Option<&Permit>, now: Now) -> Option<Kind> {
         if permit.map(|permit| permit.term) != self.term.as_ref().map(|term| term.id) {
-            self.term = permit.map(|permit| Term { id: permit.term, began: None });
+            self.term = permit.map(|permit| Term { id: permit.term, began: None, unbroken_since: permit.since });
             (self.reads, self.read_began) = (permit.map(|_| Kind::ALL.into()).unwrap_or_default(), None);
         }
+        if let Some((term, permit)) =
+            self.term.as_mut().zip(permit).filter(|(term, permit)| term.unbroken_since != permit.since)
+        {
+            term.unbroken_since = permit.since;
+            self.reads.push_back(Kind::Job);
+        }
         let kind = *self.reads.front().filter(|_| self.read_began.is_none())?;
-        self.read_began = Some(now.time);
+        // No earlier than the permit, even if the clock was corrected in between.
+        self.read_began = Some(permit.map_or(now.time, |permit| permit.since.max(now.time)));
         Some(kind)
     }
 
@@ -125,6 +134,7 @@ impl Planner {
         else {
             return;
         };
+        let was_cut_off = self.jobs_read < permit.since;
         if self.reads.pop_front() == Some(Kind::Job) {
             self.jobs_read = began;
         }
@@ -134,11 +144,19 @@ impl Planner {
         let keys: Vec<_> = self
             .slots
             .iter()
-            .filter(|(_, slot)| is_takeover || !slot.doubts.is_empty())
+            .filter(|(_, slot)| is_takeover || was_cut_off || !slot.doubts.is_empty())
             .map(|(key, _)| key.clone())
             .collect();
         for key in keys {
-            let context = Context { key: &key, now, permit, began, grace: self.grace, locks: &self.locks };
+            let context = Context {
+                key: &key,
+                now,
+                permit,
+                began,
+                grace: self.grace,
+                locks: &self.locks,
+                jobs_read: self.jobs_read,
+            };
             if let Some(slot) = self.slots.get_mut(&key) {
                 let inherited = is_takeover.then(|| draft::inherited_doubt(slot, context)).flatten();
                 slot.doubts.extend(inherited);
@@ -154,7 +172,9 @@ impl Planner {
         let began = self.acting_since(permit, now)?;
         for _ in 0..BATCH {
             if let Some((key, priority)) = self.dispatcher.pop(now.uptime) {
-                self.slots.get_mut(&key).map(|slot| slot.is_queued[priority as usize] = false);
+                if let Some(slot) = self.slots.get_mut(&key) {
+                    slot.is_queued[priority as usize] = false;
+                }
                 // Planned again, so that no call rests on what was true when it joined the queue.
                 match self.plan(&key, Some(priority), permit, began, now) {
                     Some(call) => return Some(call),
@@ -224,10 +244,8 @@ impl Planner {
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
-        let summary = |(key, slot): (&Key, &Box<Slot>)| {
-            Some(Summary { key: key.clone(), status: slot.live_subject()?.stored()?.clone() })
-        };
-        self.slots.iter().filter_map(summary).collect()
+        let stored = self.slots.iter().filter_map(|(key, slot)| Some((key, slot.live_subject()?.stored()?)));
+        stored.map(|(key, status)| Summary { key: key.clone(), status: status.clone() }).collect()
     }
 
     fn acting_since(&self, permit: &Permit, now: Now) -> Option<Uptime> {
@@ -238,7 +256,8 @@ impl Planner {
     fn plan(&mut self, key: &Key, turn: Option<Priority>, permit: &Permit, began: Uptime, now: Now) -> Option<Call> {
         let slot = self.slots.get_mut(key)?;
         slot.doubts.retain(|doubt| !doubt.landed || now.time < later(doubt.not_after, self.grace));
-        let context = Context { key, now, permit, began, grace: self.grace, locks: &self.locks };
+        let context =
+            Context { key, now, permit, began, grace: self.grace, locks: &self.locks, jobs_read: self.jobs_read };
         let Plan { mut calls, is_decisive, wake, uses_census, needs_jobs_read } = draft::plan(slot, context);
         slot.is_dirty &= turn.is_some();
         if !uses_census {
@@ -267,7 +286,9 @@ impl Planner {
 
     fn changed(&mut self, key: &Key, now: Now) {
         let is_acting = self.term.as_ref().is_some_and(|term| term.began.is_some());
-        self.slots.get_mut(key).map(|slot| slot.prune(is_acting));
+        if let Some(slot) = self.slots.get_mut(key) {
+            slot.prune(is_acting);
+        }
         self.restake(key, now);
         match self.slots.get(key).filter(|slot| slot.is_empty()).map(|slot| slot.wake) {
             Some(wake) => {

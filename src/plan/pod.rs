@@ -1,5 +1,6 @@
 //! What a Pod's status says about its run.
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 
@@ -12,6 +13,8 @@ pub struct PodView {
     pub alive: bool,
     /// Whether it has done any of the Job's work.
     pub worked: bool,
+    /// When an init container last finished.
+    pub progressed: Option<Timestamp>,
     /// Why it is not running, in the words of the kubelet or the scheduler.
     pub trouble: Option<String>,
 }
@@ -51,6 +54,10 @@ impl From<&Pod> for PodView {
             job: pod.labels().get(names::JOB_NAME).cloned().unwrap_or_else(|| pod.name_any()),
             alive: !matches!(phase, "Succeeded" | "Failed"),
             worked: matches!(phase, "Running" | "Succeeded") || is_initialising || main.iter().any(has_started),
+            progressed: init
+                .iter()
+                .filter_map(|it| Some(it.state.as_ref()?.terminated.as_ref()?.finished_at.as_ref()?.0))
+                .max(),
             trouble,
         }
     }

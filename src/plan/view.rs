@@ -85,16 +85,11 @@ pub struct JobView {
 #[derive(Clone, Debug, PartialEq)]
 pub enum JobState {
     /// `ended_pods` counts those that the Job controller has seen succeed or fail.
-    Running {
-        since: Timestamp,
-        ended_pods: u32,
-    },
-    Suspended,
+    Running { since: Timestamp, ended_pods: u32 },
+    /// Suspended, or left to another controller, whose Pods may be on another cluster.
+    Held,
     /// No Pod is alive: Kubernetes waits for that before it sets the condition.
-    Finished {
-        at: Timestamp,
-        failure: Option<String>,
-    },
+    Finished { at: Timestamp, failure: Option<String> },
 }
 
 impl JobView {

@@ -8,7 +8,7 @@ use super::{Dialect, Expression, Moment, duration, expression::Rule, find_zone, 
 use crate::api::{Exclusion, MAX_EXCLUSIONS, MAX_SCHEDULES, Problem, Reason, SingletonJobSpec, names};
 
 /// Overlapping schedules have no closed-form count, so they are stepped through, this far.
-const MAX_STEPS: u64 = 10_000;
+const MAX_STEPS: usize = 10_000;
 /// The start of 2101, where the engine's years end.
 const END_OF_TIME: i64 = 4_133_980_800;
 
@@ -65,17 +65,17 @@ impl Timetable {
     }
 
     pub fn next_after(&self, after: Timestamp) -> Option<Timestamp> {
-        Timestamp::from_second(self.first_from(after.as_second() + 1)?).ok()
+        self.ticks_after(after).next()
     }
 
     pub fn ticks_after(&self, after: Timestamp) -> impl Iterator<Item = Timestamp> {
-        std::iter::successors(self.next_after(after), |tick| self.next_after(*tick))
+        self.ticks_from(after.as_second() + 1).map_while(|tick| Timestamp::from_second(tick).ok())
     }
 
     /// The last tick in `(after, through]`, by bisection, so that a long gap costs little more than a short one.
     pub fn latest(&self, after: Timestamp, through: Timestamp) -> Option<Timestamp> {
         let through = through.as_second();
-        let first_from = |from| self.first_from(from).filter(|tick| *tick <= through);
+        let first_from = |from| self.ticks_from(from).next().filter(|tick| *tick <= through);
         // `tick` is a tick, and there is none in `empty..=through`.
         let (mut tick, mut empty) = (first_from(after.as_second() + 1)?, through + 1);
         while tick + 1 < empty {
@@ -92,9 +92,10 @@ impl Timetable {
     pub fn count(&self, after: Timestamp, through: Timestamp) -> u64 {
         let (mut from, to) = (after.as_second() + 1, through.as_second() + 1);
         let mut stepped = 0;
-        while self.expressions.len() > 1 && stepped < MAX_STEPS {
-            let Some(tick) = self.first_from(from).filter(|tick| *tick < to) else { return stepped };
-            (from, stepped) = (tick + 1, stepped + 1);
+        if self.expressions.len() > 1 {
+            for tick in self.ticks_from(from).take_while(|tick| *tick < to).take(MAX_STEPS) {
+                (from, stepped) = (tick + 1, stepped + 1);
+            }
         }
         let count = |expression: &Expression| -> u64 {
             let periods = self.open.iter().map(|open| open.start.max(from)..open.end.min(to));
@@ -110,19 +111,29 @@ impl Timetable {
         stepped + self.expressions.iter().map(count).max().unwrap_or(0)
     }
 
-    fn first_from(&self, mut from: i64) -> Option<i64> {
-        loop {
-            let open = self.open.get(self.open.partition_point(|open| open.end <= from))?;
-            let start = from.max(open.start);
-            let candidates = self.expressions.iter().filter_map(|expression| match &expression.rule {
-                Rule::Cron(pattern) => zoned::first_from(pattern, &self.zone, start),
-                Rule::Every { seconds } => Some(start + (self.anchor - start).rem_euclid(*seconds)),
-            });
-            from = candidates.min()?;
-            if from < open.end {
-                return Some(from);
+    fn ticks_from(&self, mut from: i64) -> impl Iterator<Item = i64> {
+        // Each expression is searched again only once its last answer has been passed.
+        let mut answers = [Some(i64::MIN); MAX_SCHEDULES + 1];
+        std::iter::from_fn(move || {
+            loop {
+                let open = self.open.get(self.open.partition_point(|open| open.end <= from))?;
+                let start = from.max(open.start);
+                let current = self.expressions.iter().zip(&mut answers).filter_map(|(expression, answer)| {
+                    if (*answer)? < start {
+                        *answer = match &expression.rule {
+                            Rule::Cron(pattern) => zoned::first_from(pattern, &self.zone, start),
+                            Rule::Every { seconds } => Some(start + (self.anchor - start).rem_euclid(*seconds)),
+                        };
+                    }
+                    *answer
+                });
+                from = current.min()?;
+                if from < open.end {
+                    from += 1;
+                    return Some(from - 1);
+                }
             }
-        }
+        })
     }
 }
 

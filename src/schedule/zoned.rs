@@ -7,6 +7,9 @@ use jiff::{Timestamp, tz::TimeZone};
 
 use super::pattern::Pattern;
 
+/// More than any two UTC offsets differ by.
+const LARGEST_SHIFT: i64 = 2 * 86_400;
+
 /// Instants `start..end`, all with one UTC offset.
 struct Stretch {
     start: i64,
@@ -46,12 +49,13 @@ pub fn first_from(pattern: &Pattern, zone: &TimeZone, mut from: i64) -> Option<i
     loop {
         let stretch = Stretch::from(from, zone)?;
         let tick = pattern.first_from(stretch.first_wall(pattern)).map(|wall| (wall - stretch.offset).max(from));
-        match tick {
+        from = match tick {
             Some(tick) if tick < stretch.end => return Some(tick),
-            // The pattern has ended, unless a fold is about to show its last times again.
-            None if stretch.end.saturating_sub(from) > 86_400 => return None,
-            _ => from = stretch.end,
-        }
+            // A fold may be about to show earlier times again.
+            _ if stretch.end.saturating_sub(from) <= LARGEST_SHIFT => stretch.end,
+            // No change of offset moves a far-off tick by more than this.
+            _ => stretch.end.max(tick? - LARGEST_SHIFT),
+        };
     }
 }
 

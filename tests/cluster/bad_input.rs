@@ -18,6 +18,7 @@ async fn what_the_schema_can_catch_is_refused_at_apply_and_by_lint() {
         (json!({ "maxConcurrentRuns": 2 }), "needs concurrencyPolicy: Allow"),
         (json!({ "concurrencyPolicy": "Queue", "maxQueuedRuns": 5000 }), "maxQueuedRuns"),
         (json!({ "startingDeadlineSeconds": -1 }), "startingDeadlineSeconds"),
+        (json!({ "suspend": true, "suspendUntil": "2020-01-01T00:00:00Z" }), "remove one of them"),
         (json!({ "dialect": "jenkins" }), "kubernetes, spring or quartz"),
         (json!({ "lock": "Two Words" }), "lock"),
         (json!({ "exclusions": [{ "from": "2027-01-01" }] }), "both from and to"),
@@ -103,6 +104,24 @@ async fn objects_whose_creates_hang_delay_no_other() {
     it.status("quick", |status| status.is(Ready) && status.started_runs >= 8).await;
     it.witness.check_unbroken("quick", 1).unwrap();
     assert!(it.witness.jobs().iter().all(|job| job.owner == "quick"));
+}
+
+#[tokio::test]
+async fn a_dead_webhook_that_fails_open_makes_runs_late_and_loses_none() {
+    let it = Scenario::new().await;
+    // It accepts connections, and never answers.
+    let webhook = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let configuration = json!({ "metadata": { "name": it.namespace }, "webhooks": [{
+        "name": "dead.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
+        "clientConfig": { "url": format!("https://{}", webhook.local_addr().unwrap()) },
+        "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": it.namespace } },
+        "rules": [{ "apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"] }],
+    }] });
+    it.must("POST", "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", configuration).await;
+    it.apply("report", forgetful("@every 12s")).await;
+    let jobs = it.jobs("report", 2).await;
+    assert!(jobs[1].seen >= jobs[1].tick.unwrap() + seconds(9), "the webhook was not called");
+    it.witness.check_unbroken("report", 12).unwrap();
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ async fn assert_recovers(it: &Scenario, created: Timestamp) -> SingletonJobStatu
 /// A Lease that is new starts with a grace, in which every create is preceded by a status write.
 async fn past_the_first_grace(it: &Scenario) {
     it.logs("one", "took the Lease").await;
-    until_time(Timestamp::now() + seconds(7)).await;
+    until_time(Timestamp::now() + seconds(4)).await;
 }
 
 async fn gone(it: &Scenario, job: &str) {
@@ -293,4 +293,19 @@ async fn a_years_gap_in_a_once_a_second_schedule_recovers_at_once() {
     it.runs_again("beat").await;
     let missed = skipped(&it.status("beat", |status| !status.skipped_ticks.is_empty()).await, SkipReason::Missed);
     assert!(missed.abs_diff(365 * 86_400) < 120, "{missed}");
+}
+
+#[tokio::test]
+async fn a_run_that_ended_during_a_partition_blocks_no_tick_afterwards() {
+    let mut it = Scenario::empty().await;
+    let relay = Relay::start(&mut it, "one").await;
+    it.apply("report", json!({ "schedule": "@every 15s" })).await;
+    let first = it.jobs("report", 1).await.remove(0);
+    it.status("report", |status| status.active_runs == 1).await;
+    relay.line(Line::Cut);
+    it.finish(&first.name).await;
+    until_time(first.tick.unwrap() + seconds(16)).await;
+    relay.line(Line::Up);
+    it.jobs("report", 2).await;
+    it.witness.check_unbroken("report", 15).unwrap();
 }

@@ -134,13 +134,13 @@ async fn a_run_that_works_or_is_held_by_a_queue_is_not_stuck_and_an_old_success_
     it.apply("queued", merged(policy("Forbid"), json!({ "jobTemplate": { "spec": { "suspend": true } } }))).await;
     let working = it.jobs("working", 1).await.remove(0).name;
     it.set_pod(&working, json!({ "phase": "Running" })).await;
-    let queued = format!("jobs/{}", it.jobs("queued", 1).await[0].name);
-    until("the suspension", async || {
-        it.must("GET", &queued, Value::Null).await["status"]["conditions"].get(0).cloned()
-    })
+    it.apply(
+        "remote",
+        merged(policy("Forbid"), json!({ "jobTemplate": { "spec": { "managedBy": "example.com/queue" } } })),
+    )
     .await;
 
-    for name in ["working", "queued"] {
+    for name in ["working", "queued", "remote"] {
         it.edit(name, json!({ "stuckAfter": "1s", "maxSuccessAge": "5s" })).await;
         let later = Timestamp::now() + seconds(4);
         let status = it.status(name, |status| status.ledger.watermark > later && status.is(Stale)).await;

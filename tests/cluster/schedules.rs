@@ -174,3 +174,14 @@ async fn a_tick_that_is_late_only_by_a_takeover_is_on_time_even_with_no_catch_up
     it.runs_again("report").await;
     assert!(it.assert_accounted("report", created, 2).await.skipped_ticks.is_empty());
 }
+
+#[tokio::test]
+async fn the_ticks_that_an_old_schedule_still_owed_are_counted() {
+    let it = Scenario::new().await;
+    let created = it.apply("report", json!({ "schedule": EVERY_SECOND, "suspend": true })).await;
+    let tallied = it.status("report", |status| !status.skipped_ticks.is_empty()).await.ledger.watermark;
+    until_time(tallied + seconds(4)).await;
+    it.edit("report", json!({ "schedule": NEVER_SOON })).await;
+    it.status("report", |status| status.observed_generation == Some(2)).await;
+    it.assert_accounted("report", created, 1).await;
+}

@@ -69,6 +69,7 @@ impl World {
     }
 
     pub fn calm_down(&mut self) {
+        self.replicas.iter_mut().flatten().for_each(|replica| replica.cut_off_until = self.elapsed);
         for name in self.store.names(Kind::SingletonJob) {
             self.edit(&name, |_, spec| spec["suspend"] = json!(false));
         }
@@ -162,6 +163,7 @@ impl World {
                 let spec = RunRequestSpec {
                     singleton_job: subject,
                     backfill: self.random.bool().then_some(range),
+                    ttl_seconds_after_finished: self.random.bool().then_some(0),
                     ..Default::default()
                 };
                 let name = format!("request-{}", self.next_serial());

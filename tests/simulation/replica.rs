@@ -187,7 +187,7 @@ impl World {
         if let Some(permit) = permit.filter(|_| !replica.is_stopping) {
             while let Some(call) = replica.planner.next_call(&permit, now) {
                 let id =
-                    self.send(replica.process, Request::Call(call.key.clone(), call.action.clone()), millis(15_000));
+                    self.send(replica.process, Request::Call(call.key.clone(), call.action.clone()), millis(20_000));
                 replica.pending.insert(id, Pending::Call(call));
             }
             sleep = replica.planner.next_wake(&permit, now).map_or(sleep, |wake| wake.max(millis(1)));

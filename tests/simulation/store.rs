@@ -178,7 +178,13 @@ impl Store {
                     PodScope::Name => *pod.subject == *key.name,
                     PodScope::Lock(lock) => pod.lock.as_ref() == Some(lock),
                 });
-                let view = |pod: &Pod| PodView { job: pod.job.clone(), alive: true, worked: pod.worked, trouble: None };
+                let view = |pod: &Pod| PodView {
+                    job: pod.job.clone(),
+                    alive: true,
+                    worked: pod.worked,
+                    progressed: None,
+                    trouble: None,
+                };
                 return Ok(Success::Pods(pods.map(view).collect()));
             }
             Action::RemoveFinalizer { job } => {

@@ -165,9 +165,8 @@ impl World {
         if let Some(delay) = self.travel(process, is_create) {
             self.schedule(delay, Event::Arrives(process, id, request));
         }
-        if self.elapsed < self.storm_ends + millis(1000)
-            || self.replicas.iter().flatten().any(|it| self.elapsed < it.cut_off_until + millis(1000))
-        {
+        // Once nothing can be lost any more, timeouts would only slow the run down.
+        if self.elapsed < self.storm_ends + millis(15_000) {
             self.schedule(timeout, Event::Answers(process, id, Response::TimedOut));
         }
         id

@@ -40,7 +40,7 @@ impl Draft<'_> {
         let after = match self.status.ledger.halted {
             None => watermark,
             Some(SkipReason::Suspended) => {
-                watermark.max(earlier(self.definition.suspended_until()?, Duration::from_nanos(1)))
+                watermark.max(earlier(self.definition.spec.suspend_until?, Duration::from_nanos(1)))
             }
             Some(_) => return None,
         };
@@ -77,7 +77,7 @@ impl Draft<'_> {
     }
 
     fn suspended(&self) -> Option<Finding> {
-        let until = || self.definition.suspended_until().map_or("spec.suspend is unset".into(), |end| end.to_string());
+        let until = || self.definition.spec.suspend_until.map_or("spec.suspend is unset".into(), |end| end.to_string());
         let is_suspended = self.definition.is_suspended(self.context.now.time);
         is_suspended.then(|| (Truth::True, Reason::Suspended, format!("ticks are skipped until {}", until())))
     }

@@ -30,6 +30,9 @@ use crate::{
 /// Bookkeeping turns urgent this long before the tick that needs it.
 const LEAD: Duration = Duration::from_secs(3);
 
+/// Reading the Jobs interrupts everyone's watch, so one namespace's doubts may cause it only this often.
+const READ_PAUSE: Duration = Duration::from_secs(15);
+
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub key: &'a Key,
@@ -39,6 +42,8 @@ pub struct Context<'a> {
     pub began: Uptime,
     pub grace: Duration,
     pub locks: &'a Locks,
+    /// When the last consistent read of the Jobs began.
+    pub jobs_read: Timestamp,
 }
 
 impl Context<'_> {
@@ -88,7 +93,9 @@ pub fn plan(slot: &Slot, context: Context) -> Plan {
     };
     chores::tidy(slot, &context, &mut plan);
     for doubt in &slot.doubts {
-        plan.needs_jobs_read |= plan.reached(later(doubt.not_after, context.grace), &context) && !doubt.landed;
+        let is_over = plan.reached(later(doubt.not_after, context.grace), &context);
+        plan.needs_jobs_read |=
+            is_over && !doubt.landed && plan.reached(later(context.jobs_read, READ_PAUSE), &context);
     }
     let mut calls = std::mem::take(&mut plan.calls);
     calls.retain(|(_, action)| {

@@ -14,7 +14,7 @@ use crate::{
         RunRequestSpec, RunRequestStatus, clip, names,
     },
     election::later,
-    plan::{Action, Definition, RequestView, dispatch::Priority, slot::Slot},
+    plan::{Action, Definition, Lane, RequestView, dispatch::Priority, slot::Slot},
     schedule::Moment,
 };
 
@@ -73,18 +73,18 @@ pub fn without_subject(slot: &Slot, context: &Context) -> Plan {
             _ => Phase::Pending,
         };
         let message = Some(format!("SingletonJob {:?} does not exist", context.key.name));
-        report(request, RunRequestStatus { phase, message, ..request.status.clone() }, context, &mut plan);
+        plan.calls.extend(report(request, RunRequestStatus { phase, message, ..request.status.clone() }, context));
     }
     plan
 }
 
-fn report(request: &RequestView, mut status: RunRequestStatus, context: &Context, plan: &mut Plan) {
+fn report(request: &RequestView, mut status: RunRequestStatus, context: &Context) -> Option<(Priority, Action)> {
     status.end_time = status.phase.is_final().then(|| context.this_second());
     status.message = status.message.as_deref().map(clip);
-    if status != request.status {
-        let action = Action::WriteRequestStatus { request: request.meta.clone(), status: Box::new(status) };
-        plan.calls.push((Priority::Routine, action));
-    }
+    let is_news = status != request.status;
+    is_news.then(|| {
+        (Priority::Routine, Action::WriteRequestStatus { request: request.meta.clone(), status: Box::new(status) })
+    })
 }
 
 fn is_for(run: &Run, request: &RequestView) -> bool {
@@ -192,14 +192,18 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// One request at a time, because accepting one steps through its whole range.
     pub(super) fn report_requests(&mut self) {
-        for request in self.slot.requests.iter().filter(|request| !request.status.phase.is_final()) {
-            let status = match request.status.accepted {
-                None => Some(self.accept(request)),
-                Some(_) => self.copy_progress(request),
-            };
-            status.map(|status| report(request, status, &self.context, &mut self.plan));
+        let lane = self.slot.lane(Lane::Request);
+        let mut open = self.slot.requests.iter().filter(|request| !request.status.phase.is_final()).peekable();
+        if open.peek().is_none() || lane.busy_since.is_some() || !self.reached(self.context.time_at(lane.retry_at)) {
+            return;
         }
+        let news = open.find_map(|request| match request.status.accepted {
+            None => report(request, self.accept(request), &self.context),
+            Some(_) => report(request, self.copy_progress(request)?, &self.context),
+        });
+        self.plan.calls.extend(news);
     }
 
     fn accept(&self, request: &RequestView) -> RunRequestStatus {

@@ -3,13 +3,27 @@
 use jiff::Timestamp;
 
 use super::Draft;
-use crate::api::{RECENT, Skip, SkipReason};
+use crate::{
+    api::{RECENT, Skip, SkipReason},
+    schedule::Timetable,
+};
 
 impl Draft<'_> {
     /// Skips every tick from the watermark through `through`.
     pub(super) fn skip_through(&mut self, through: Timestamp, reason: SkipReason, blocked_by: Option<String>) {
+        if let Some(timetable) = self.timetable().filter(|_| self.status.ledger.watermark < through) {
+            self.skip_ticks_of(timetable, through, reason, blocked_by);
+        }
+    }
+
+    pub(super) fn skip_ticks_of(
+        &mut self,
+        timetable: &Timetable,
+        through: Timestamp,
+        reason: SkipReason,
+        blocked_by: Option<String>,
+    ) {
         let after = self.status.ledger.watermark;
-        let Some(timetable) = self.timetable().filter(|_| after < through) else { return };
         if let Some((first, last)) = timetable.next_after(after).zip(timetable.latest(after, through)) {
             self.status.ledger.watermark = last;
             self.record_skip(first, last, timetable.count(after, last), reason, blocked_by);

@@ -45,6 +45,9 @@ impl Draft<'_> {
             return None;
         };
         let mut own = pods.iter().filter(|pod| pod.job == job.view.meta.name).peekable();
+        if own.clone().filter_map(|pod| pod.progressed).max().is_some_and(|last| !self.reached(later(last, limit))) {
+            return None;
+        }
         let cause = match own.peek() {
             Some(_) => own.find_map(|pod| pod.trouble.as_deref()).unwrap_or("its Pod is still pending"),
             None => "it has no Pod; the Job's Events say why",

@@ -8,7 +8,7 @@ use super::{Draft, earlier, gate::Gate, whole_second};
 use crate::{
     api::{CatchUp, ConcurrencyPolicy, SkipReason},
     election::later,
-    plan::PodScope,
+    plan::{PodScope, slot::SETTLE},
     schedule::Timetable,
 };
 
@@ -53,9 +53,15 @@ impl<'a> Draft<'a> {
         if self.status.ledger.timing != self.definition.timing {
             self.skip_waiting(usize::MAX, SkipReason::Rescheduled);
             let ledger = &self.status.ledger;
-            // The old schedule is gone, so what it still owed counts as one tick.
-            if let Some(owed) = ledger.next_tick.filter(|tick| ledger.watermark < *tick && *tick <= seen) {
-                self.record_skip(owed, seen, 1, ledger.halted.unwrap_or(SkipReason::Rescheduled), None);
+            let (reason, owed) = (
+                ledger.halted.unwrap_or(SkipReason::Rescheduled),
+                ledger.next_tick.filter(|tick| ledger.watermark < *tick && *tick <= seen),
+            );
+            match (self.subject.replaced.as_ref().and_then(|old| old.timetable.as_ref()), owed) {
+                (Some(old), _) => self.skip_ticks_of(old, seen, reason, None),
+                // This replica never saw the old schedule, so all that it still owed counts as one tick.
+                (None, Some(owed)) => self.record_skip(owed, seen, 1, reason, None),
+                (None, None) => {}
             }
             self.status.ledger.watermark = self.status.ledger.watermark.max(seen);
             self.status.ledger.timing.clone_from(&self.definition.timing);
@@ -66,7 +72,8 @@ impl<'a> Draft<'a> {
             if let Some(reason) = self.status.ledger.halted {
                 let expiry = self
                     .definition
-                    .suspended_until()
+                    .spec
+                    .suspend_until
                     .filter(|_| halt.is_none())
                     .map(|end| earlier(end, Duration::from_nanos(1)));
                 let is_unedited = self.status.observed_generation == Some(self.subject.view.generation);
@@ -100,7 +107,7 @@ impl<'a> Draft<'a> {
 
     fn tally_halted(&mut self, reason: SkipReason) {
         self.skip_waiting(usize::MAX, reason);
-        self.definition.suspended_until().map(|end| self.reached(end));
+        self.definition.spec.suspend_until.map(|end| self.reached(end));
         let Some((timetable, (_, due))) = self.timetable().zip(self.next_tick()) else { return };
         let last_tally = self.status.recent_skips.first().filter(|skip| skip.reason == reason).map(|skip| skip.through);
         if self.reached(last_tally.map_or(due, |last| due.max(later(last, HALTED_TALLY)))) {
@@ -172,8 +179,11 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// A tick is not skipped for a deleted Job on the word of an old list of Pods.
+    /// A tick is not skipped on the word of a watch that was cut off, or of an old list of Pods.
     fn knows_what_is_alive(&mut self, due: Timestamp) -> bool {
+        if self.context.jobs_read < self.context.permit.since {
+            return false;
+        }
         let ago = self.context.now.time.duration_since(due).unsigned_abs();
         let lost = self
             .status
@@ -181,7 +191,7 @@ impl<'a> Draft<'a> {
             .iter()
             .map(|run| self.slot.job(&run.job).map_or(Some(self.context.began), |job| job.lost));
         let Some(lost) = lost.flatten().max() else { return true };
-        let since = self.context.now.uptime.saturating_sub(ago + SECOND).max(lost + crate::plan::slot::SETTLE);
+        let since = self.context.now.uptime.saturating_sub(ago + SECOND).max(lost + SETTLE);
         self.census(PodScope::Name, since).is_some()
     }
 

@@ -59,9 +59,14 @@ impl Slot {
             }),
             (Action::WriteRequestStatus { request, status }, Ok(Success::Written(version))) => {
                 let known = self.requests.iter_mut().find(|it| it.meta.uid == request.uid && it.meta.version < version);
-                known.map(|known| (known.meta.version, known.status) = (version, *status));
+                if let Some(known) = known {
+                    (known.meta.version, known.status) = (version, *status);
+                }
             }
-            (Action::DeleteRequest { request }, Ok(_)) => self.requests.retain(|it| it.meta.uid != request.uid),
+            // It stays cached until the watch drops it, so that a lagging event cannot bring it back unfinished.
+            (Action::DeleteRequest { request }, Ok(_)) => {
+                self.requests.iter_mut().filter(|it| it.meta.uid == request.uid).for_each(|it| it.meta.deleting = true);
+            }
             _ => {}
         }
     }

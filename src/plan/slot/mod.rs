@@ -48,6 +48,8 @@ pub struct Cached<T> {
 pub struct Subject {
     pub view: SubjectView,
     pub definition: Arc<Definition>,
+    /// The definition with the timing in the stored ledger, while an edit of it is not stored yet.
+    pub replaced: Option<Arc<Definition>>,
     /// When this generation was first seen.
     pub seen: Uptime,
     /// The highest watermark ever stored, in case the status is wiped.
@@ -127,6 +129,8 @@ impl Subject {
     fn store(&mut self, version: u64, status: Option<Arc<SingletonJobStatus>>) {
         // Any newer version also settles a write that was conditional on the old one.
         (self.view.meta.version, self.view.status, self.writing) = (version, status, None);
+        let timing = self.view.status.as_ref().map(|status| &status.ledger.timing);
+        self.replaced.take_if(|old| Some(&old.timing) != timing || old.timing == self.definition.timing);
         self.floor = self.floor.max(self.stored().map_or(self.floor, |status| status.ledger.watermark));
     }
 }
@@ -242,7 +246,9 @@ impl Slot {
 
     fn update_job(&mut self, meta: &Meta, update: impl FnOnce(&mut Job)) {
         let known = self.job_index(&meta.name).ok().map(|index| &mut self.jobs[index]);
-        known.filter(|job| job.view.meta.uid == meta.uid).map(|job| update(job));
+        if let Some(job) = known.filter(|job| job.view.meta.uid == meta.uid) {
+            update(job);
+        }
     }
 
     fn put_job(&mut self, view: JobView, touched: u64, now: Uptime) -> bool {
@@ -296,7 +302,8 @@ impl Slot {
             definition: Arc::new(Definition::parse(key, view.meta.created, &view.spec)),
             view: SubjectView { spec: "".into(), ..view },
             seen: now,
-            floor: before.map_or(Timestamp::MIN, |before| before.floor),
+            floor: before.as_ref().map_or(Timestamp::MIN, |before| before.floor),
+            replaced: before.map(|Cached { value: before, .. }| before.replaced.unwrap_or(before.definition)),
             writing: None,
             verdict: None,
             refusal: None,

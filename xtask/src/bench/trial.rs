@@ -133,7 +133,7 @@ impl Trial {
         let weight = (jobs * (1 + padding / 4000)) as i64;
         // A CronJob can only name a whole minute. The operator's new Lease needs some seconds to be like an old one.
         let second = match is_operator {
-            true => Timestamp::now().as_second() + 13 + weight / 250,
+            true => Timestamp::now().as_second() + 18 + weight / 300,
             false => (Timestamp::now().as_second() + 6 + weight / 600) / 60 * 60 + 60,
         };
         let tick = Timestamp::from_second(second)?;

@@ -260,7 +260,7 @@ spec:
                 nullable: true
                 type: boolean
               suspendUntil:
-                description: Suspends until this RFC 3339 instant, unless `suspend` is false.
+                description: "In place of `suspend`: skips ticks until this RFC 3339 instant."
                 format: date-time
                 nullable: true
                 type: string
@@ -275,6 +275,8 @@ spec:
             x-kubernetes-validations:
             - message: set schedule or schedules
               rule: has(self.schedule) || (has(self.schedules) && size(self.schedules) > 0)
+            - message: "suspend: true has no end, and suspendUntil has one; remove one of them"
+              rule: "!has(self.suspendUntil) || !has(self.suspend) || !self.suspend"
             - message: "maxConcurrentRuns needs concurrencyPolicy: Allow"
               rule: "!has(self.maxConcurrentRuns) || self.concurrencyPolicy == 'Allow'"
             - message: "maxQueuedRuns needs concurrencyPolicy: Queue"
