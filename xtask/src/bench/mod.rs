@@ -24,6 +24,9 @@ pub struct Args {
     subjects: Vec<trial::Subject>,
     #[arg(long, default_value_t = 20)]
     soak_minutes: u64,
+    /// Measure this build of the operator, such as the image's, in place of a new release build
+    #[arg(long)]
+    binary: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,7 +44,10 @@ enum Suite {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let binary = xtask::operator::build_as_it_ships()?;
+    let binary = match &args.binary {
+        Some(path) => std::path::absolute(path)?,
+        None => xtask::operator::build_as_it_ships()?,
+    };
     for suite in if args.suites.is_empty() { Suite::value_variants() } else { &args.suites } {
         match suite {
             Suite::Burst => burst::compare(&binary, &args).await?,

@@ -99,8 +99,12 @@ pub async fn run_inside(images: &Path, binary: &Path) -> anyhow::Result<()> {
         daemons.push(sandbox.spawn(name, command(tool.path().await?, &flags))?);
     }
     let result = async {
-        process::output(cluster.kubectl("wait --for=create --for=condition=Ready node/node --timeout=90s").await?, "")
-            .await?;
+        let is_ready = async || {
+            process::output(cluster.kubectl("wait --for=condition=Ready node/node --timeout=0").await.ok()?, "")
+                .await
+                .ok()
+        };
+        wait_for("the node", Duration::from_secs(90), is_ready).await?;
         suite::run(&cluster.kubeconfig("admin"), IMAGE, binary).await
     };
     result.await.inspect_err(|_| daemons.iter().for_each(|daemon| eprintln!("{}", daemon.last_words(8))))
