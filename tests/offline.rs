@@ -88,6 +88,7 @@ fn convert_gives_the_same_result_however_the_file_was_saved() {
         Some(&json!(0o400))
     );
     assert_eq!(convert(format!("\u{feff}{}", CRON_JOB.replace('\n', "\r\n"))), clean);
+    assert_eq!(convert(CRON_JOB.replace("kind: CronJob", "kind: cronjob")), clean);
     assert_eq!(convert(format!("---\n# nothing\n---\n{CRON_JOB}---\n")), clean);
     assert_eq!(
         convert(format!("\u{feff}{CRON_JOB}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),

@@ -123,7 +123,7 @@ impl Cluster {
         let mut config = access.config().await?;
         config.connect_timeout = Some(Duration::from_secs(5));
         let namespace = access.namespace.first().unwrap_or(&config.default_namespace).clone();
-        Ok(Self { client: Client::try_from(config)?, namespace })
+        Ok(Self { client: crate::controller::client(&config)?, namespace })
     }
 
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {

@@ -36,12 +36,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut converted = Vec::new();
+    let (mut converted, mut passed) = (Vec::new(), 0);
     for (file, objects) in args.files.read()? {
         for object in objects.context(file.clone())? {
-            if object["kind"] != "CronJob"
-                || !object["apiVersion"].as_str().is_some_and(|version| version.starts_with("batch/"))
-            {
+            let [version, kind] =
+                ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default().trim().to_lowercase());
+            if kind != "cronjob" || !version.starts_with("batch/") {
+                passed += 1;
                 converted.push(object);
                 continue;
             }
@@ -56,6 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             converted.push(job);
         }
     }
+    screen::note(&format!("CronJobs converted: {}. Other objects passed through: {passed}.", converted.len() - passed));
     manifests::print(converted, args.output)
 }
 

@@ -44,7 +44,10 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     }
 
     let zone = entry.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone());
-    let local = |time: Timestamp| time.to_zoned(zone.clone()).strftime("%b %d %H:%M:%S").to_string();
+    let local = |time: Timestamp| {
+        let [time, now] = [time, now].map(|time| time.to_zoned(zone.clone()));
+        time.strftime(if time.year() == now.year() { "%b %d %H:%M:%S" } else { "%Y-%m-%d %H:%M" }).to_string()
+    };
     let mut text = format!("{}  {}\n", style(&entry.key).bold(), health.styled());
     text += &field("Schedule", &rules(&entry, &zone));
     if let Some(due) = entry.overdue_since(now, grace) {

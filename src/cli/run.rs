@@ -83,7 +83,6 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn submit(cluster: &Cluster, spec: RunRequestSpec) -> anyhow::Result<RunRequest> {
-    // The name is made here, so that a create which the client repeats cannot make a second request.
     let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(6).collect();
     let request = RunRequest::new(&format!("{}-{suffix}", names::label_value(&spec.singleton_job)), spec);
     Ok(cluster.api().create(&PostParams::default(), &request).await?)

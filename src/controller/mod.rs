@@ -21,6 +21,7 @@ use std::{
 
 use anyhow::Context;
 pub use calls::remove_finalizer_patch;
+pub use connection::client;
 use futures::future::join_all;
 use tokio::{
     net::TcpListener,

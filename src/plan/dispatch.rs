@@ -13,6 +13,7 @@ use super::Key;
 use crate::election::Uptime;
 
 const SLOW: Duration = Duration::from_millis(250);
+const TRICKLE: Duration = Duration::from_millis(100);
 /// Past this many calls in flight, slow ones included, a namespace gets only one. Past twice as many, none.
 const CROWDED: usize = 128;
 
@@ -37,6 +38,7 @@ pub struct Dispatcher {
     /// By call id, so oldest first.
     in_flight: BTreeMap<u64, (Priority, Uptime)>,
     calls: u64,
+    last_routine: Uptime,
 }
 
 impl Dispatcher {
@@ -65,6 +67,9 @@ impl Dispatcher {
     pub fn started(&mut self, key: &Key, priority: Priority, now: Uptime) -> u64 {
         self.namespaces.entry(key.namespace.clone()).or_default().in_flight[priority as usize] += 1;
         self.calls += 1;
+        if priority == Priority::Routine {
+            self.last_routine = now;
+        }
         self.in_flight.insert(self.calls, (priority, now));
         self.calls
     }
@@ -96,7 +101,7 @@ impl Dispatcher {
         let recent = |priority| self.recent(now).filter(|(class, _)| *class == priority).count();
         let (urgent, routine) = (recent(Priority::Urgent), recent(Priority::Routine));
         // In a burst, routine calls trickle: they neither starve nor take the API server's time.
-        let routine_limit = if urgent >= 8 { 1 } else { 16 };
+        let routine_limit = if urgent < 8 { 16 } else { usize::from(now >= self.last_routine + TRICKLE) };
         let classes = [(Priority::Urgent, urgent < 48, 32), (Priority::Routine, routine < routine_limit, 8)];
         let mut open = classes.into_iter().filter(|(_, has_room, _)| *has_room && self.in_flight.len() < 2 * CROWDED);
         open.find_map(|(priority, _, per_namespace)| {

@@ -106,9 +106,12 @@ async fn repeat(
     binary: &Path,
 ) -> anyhow::Result<Vec<Vec<Measurement>>> {
     let mut all: Vec<_> = subjects.iter().map(|_| Vec::new()).collect();
-    for _ in 0..repeats {
+    for round in 0..repeats {
         for (subject, measurements) in subjects.iter().zip(&mut all) {
-            measurements.push(measure(*subject, setup, binary).await?);
+            // The default controller's burst takes minutes, and its rate limit leaves it nothing to vary.
+            if round == 0 || *subject != Subject::Default || setup.jobs == 1 {
+                measurements.push(measure(*subject, setup, binary).await?);
+            }
         }
     }
     Ok(all)

@@ -22,12 +22,13 @@ pub fn draw(path: &Path, panels: &[Panel]) -> anyhow::Result<()> {
             .margin(12)
             .x_label_area_size(36)
             .y_label_area_size(48);
-        let mut chart = builder.build_cartesian_2d(0.0..end, 0..100)?;
+        let mut chart = builder.build_cartesian_2d(0.0..end, 0.0..100.0)?;
         chart
             .configure_mesh()
             .max_light_lines(0)
             .x_labels(6)
-            .y_labels(5)
+            .y_labels(6)
+            .y_label_formatter(&|percent| format!("{percent:.0}"))
             .x_desc("seconds after the tick")
             .y_desc("% of Jobs created")
             .draw()?;
@@ -38,7 +39,7 @@ pub fn draw(path: &Path, panels: &[Panel]) -> anyhow::Result<()> {
                 Subject::Tuned => ("CronJob, tuned", RGBColor(230, 159, 0)),
                 Subject::Default => ("CronJob, default", RGBColor(213, 94, 0)),
             };
-            let points = (0..=100).map(|percent| (quantile(lateness, f64::from(percent) / 100.0) / 1e3, percent));
+            let points = (0..=100).map(f64::from).map(|percent| (quantile(lateness, percent / 100.0) / 1e3, percent));
             let line = LineSeries::new(points.filter(|(seconds, _)| *seconds <= end), colour.stroke_width(2));
             chart
                 .draw_series(line)?
