@@ -18,8 +18,14 @@ spec:
       - CREATE
       resources:
       - jobs
+  matchConditions:
+  - name: is-late
+    expression: >-
+      has(object.metadata.annotations) && 'singletonjob.dev/not-after' in
+      object.metadata.annotations && timestamp(object.metadata.creationTimestamp) >
+      timestamp(object.metadata.annotations['singletonjob.dev/not-after'])
   validations:
-  - expression: "!has(object.metadata.annotations) || !('singletonjob.dev/not-after' in object.metadata.annotations) || timestamp(object.metadata.creationTimestamp) <= timestamp(object.metadata.annotations['singletonjob.dev/not-after'])"
+  - expression: "false"
     message: >-
       this Job arrived after its singletonjob.dev/not-after time, so its tick may
       already have run

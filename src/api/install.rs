@@ -34,9 +34,10 @@ fn tidy(mut value: Value) -> Value {
 
 /// The API server stamps `creationTimestamp` itself, so this refuses a late create by the server's own clock.
 fn fence() -> Vec<Value> {
-    let expression = format!(
-        "!has(object.metadata.annotations) || !('{0}' in object.metadata.annotations) || \
-         timestamp(object.metadata.creationTimestamp) <= timestamp(object.metadata.annotations['{0}'])",
+    // As a match condition, a timely Job costs the server one conversion to CEL's types. As a validation, three.
+    let is_late = format!(
+        "has(object.metadata.annotations) && '{0}' in object.metadata.annotations && \
+         timestamp(object.metadata.creationTimestamp) > timestamp(object.metadata.annotations['{0}'])",
         names::NOT_AFTER
     );
     vec![
@@ -52,8 +53,9 @@ fn fence() -> Vec<Value> {
                         { "apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"] }
                     ]
                 },
+                "matchConditions": [{ "name": "is-late", "expression": is_late }],
                 "validations": [{
-                    "expression": expression,
+                    "expression": "false",
                     "message": format!("this Job arrived after its {} time, so its tick may already have run", names::NOT_AFTER)
                 }]
             }

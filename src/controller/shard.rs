@@ -156,19 +156,25 @@ impl Shard {
 
     fn replied(&mut self, call: Call, reply: Reply) {
         let now = self.replica.standing.borrow().now();
-        let (lane, subject): (&str, _) = (call.action.lane().into(), &call.key);
+        // Logged as strings, which are escaped: a RunRequest can put any text in a key.
+        let (lane, subject): (&str, _) = (call.action.lane().into(), call.key.to_string());
         match (&call.action, &reply) {
             (Action::CreateJob(order), Ok(Success::Job(job))) if job.owner.as_ref() == Some(&order.owner.uid) => {
                 let lateness = order.due.map(|due| now.time.duration_since(due).as_secs_f64());
                 lateness.inspect(|seconds| self.replica.metrics.lateness.observe(*seconds));
-                tracing::info!(%subject, job = order.run.job, lateness, "started a run");
+                tracing::info!(subject, job = order.run.job, lateness, "started a run");
             }
             (_, Err(failure)) => {
                 self.replica.metrics.count_error(lane, failure.into());
                 match failure {
-                    Failure::Conflict => tracing::debug!(%subject, call = lane, "the object had changed"),
+                    Failure::Conflict => tracing::debug!(subject, call = lane, "the object had changed"),
                     _ => {
-                        tracing::warn!(%subject, call = lane, cause = failure.to_string(), "a call failed, and will be tried again")
+                        tracing::warn!(
+                            subject,
+                            call = lane,
+                            cause = failure.to_string(),
+                            "a call failed, and will be tried again"
+                        )
                     }
                 }
             }
@@ -178,7 +184,12 @@ impl Shard {
             self.reconnect();
         }
         for notice in self.planner.lock().replied(call, reply, now) {
-            tracing::warn!(subject = %notice.key, reason = notice.reason, detail = notice.message, "needs attention");
+            tracing::warn!(
+                subject = notice.key.to_string(),
+                reason = notice.reason,
+                detail = notice.message,
+                "needs attention"
+            );
             // Events are a courtesy. When they pile up, the status and the log still have it all.
             self.notices.try_send(notice).unwrap_or_default();
         }

@@ -171,7 +171,14 @@ impl Wire for WireCustom {
     fn decode(self) -> Option<(Key, Object)> {
         let Self { kind, metadata, spec, status } = self;
         let (meta, spec) = (metadata.meta(), spec.as_deref().map_or("{}", RawValue::get));
-        let warn = |error: &serde_json::Error| tracing::warn!(%error, "cannot read all of {kind} {}/{}", metadata.namespace, metadata.name);
+        let warn = |error: &serde_json::Error| {
+            tracing::warn!(
+                cause = error.to_string(),
+                "cannot read all of {kind} {}/{}",
+                metadata.namespace,
+                metadata.name
+            )
+        };
         if kind == "RunRequest" {
             let spec: RunRequestSpec = serde_json::from_str(spec).inspect_err(warn).ok()?;
             let status = serde_json::from_str(status.as_deref().map_or("{}", RawValue::get)).inspect_err(warn).ok()?;

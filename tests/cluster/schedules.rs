@@ -185,3 +185,15 @@ async fn the_ticks_that_an_old_schedule_still_owed_are_counted() {
     it.status("report", |status| status.observed_generation == Some(2)).await;
     it.assert_accounted("report", created, 1).await;
 }
+
+/// The operator cannot be taken to a DST change, but a backfill has it work through two.
+#[tokio::test]
+async fn a_fixed_time_runs_once_on_the_days_of_dst_changes() {
+    let it = Scenario::new().await;
+    it.finish_all_pods();
+    it.apply("report", json!({ "schedules": ["30 2 9 3 *", "30 1 2 11 *"], "timeZone": "America/New_York" })).await;
+    it.request("year", json!({ "singletonJob": "report", "backfill": { "from": "2025-01-01", "to": "2025-12-31" } }))
+        .await;
+    assert_eq!(it.request_status("year", |status| status.phase.is_final()).await.succeeded, 2);
+    assert_eq!(json!(it.witness.ticks("report")), json!(["2025-03-09T07:00:00Z", "2025-11-02T05:30:00Z"]));
+}
