@@ -50,7 +50,7 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
     let entry = cluster.entry(&args.target.name).await?;
     let spec = RunRequestSpec { backfill: Some(Backfill { from: args.from, to: args.to }), ..args.target.spec() };
     let ticks = requested_times(&entry.definition, &spec, Timestamp::now()).map_err(|cause| anyhow!(cause))?;
-    let zone = entry.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone());
+    let zone = entry.zone();
     match args.output {
         None => screen::print(&preview(&entry.key.to_string(), &ticks, &zone))?,
         Some(format) if args.dry_run => screen::print_as(&ticks, format)?,

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use k8s_openapi::{NamespaceResourceScope, api::coordination::v1::Lease};
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
@@ -99,6 +99,13 @@ impl From<Stored> for Entry {
         let status = status.and_then(|status| serde_json::from_str::<SingletonJobStatus>(status.get()).ok());
         let status = status.filter(|status| status.ledger.uid == metadata.uid).unwrap_or_default();
         Self { definition: Definition::parse(&key, created, spec.get()), key, created, status }
+    }
+}
+
+impl Entry {
+    /// The zone in which its times are read and shown.
+    pub fn zone(&self) -> TimeZone {
+        self.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone())
     }
 }
 

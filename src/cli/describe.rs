@@ -43,7 +43,7 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
         return screen::print_as(&report, format);
     }
 
-    let zone = entry.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone());
+    let zone = entry.zone();
     let local = |time: Timestamp| {
         let [time, now] = [time, now].map(|time| time.to_zoned(zone.clone()));
         time.strftime(if time.year() == now.year() { "%b %d %H:%M:%S" } else { "%Y-%m-%d %H:%M" }).to_string()

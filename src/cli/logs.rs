@@ -33,7 +33,7 @@ pub struct Args {
 
 pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     let entry = cluster.entry(&args.name).await?;
-    let zone = entry.definition.timetable.as_ref().map_or(jiff::tz::TimeZone::UTC, |it| it.zone().clone());
+    let zone = entry.zone();
     let wanted =
         args.tick.map(|text| Moment::parse(&text, &zone)).transpose().map_err(|cause| anyhow!("--tick: {cause}"))?;
     let is_wanted = |job: &Job| {

@@ -1,7 +1,7 @@
 //! `singletonjob suspend` and `singletonjob resume`
 
 use anyhow::{anyhow, ensure};
-use jiff::{SignedDuration, Timestamp, Unit, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, Unit};
 use kube::{
     Api,
     api::{Patch, PatchParams},
@@ -40,7 +40,7 @@ pub struct Args {
 pub async fn suspend(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     let now = Timestamp::now().round(Unit::Second)?;
     for entry in args.targets.find(&cluster).await? {
-        let zone = entry.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone());
+        let zone = entry.zone();
         let until = args
             .until
             .as_ref()
