@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the figures of docs/performance.md, as Markdown tables. It needs a quiet machine.
 
 mod audit;
+mod bare;
 mod burst;
 mod plot;
 mod scale;
@@ -27,6 +28,9 @@ pub struct Args {
     /// Measure this build of the operator, such as the image's, in place of a new release build
     #[arg(long)]
     binary: Option<std::path::PathBuf>,
+    /// Save the API server's CPU profile of each burst in target/, for `go tool pprof`
+    #[arg(long)]
+    profile: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -13,7 +13,7 @@ use xtask::{
     repository, tools, wait_for,
 };
 
-use super::audit::Audit;
+use super::{audit::Audit, bare};
 
 pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const CONNECTIONS: usize = 32;
@@ -23,10 +23,18 @@ pub enum Subject {
     Operator,
     /// Only POSTs the same Jobs, through the fence
     Bare,
+    /// The bare client, on an API server that also holds the SingletonJobs, with no operator running
+    Loaded,
     /// The CronJob controller with its limits raised
     Tuned,
     /// The CronJob controller as it ships
     Default,
+}
+
+impl Subject {
+    fn has_singleton_jobs(self) -> bool {
+        matches!(self, Self::Operator | Self::Loaded)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -91,7 +99,7 @@ impl Trial {
         }
         let tuning = "--kube-api-qps=10000 --kube-api-burst=10000 --concurrent-cron-job-syncs=50";
         trial.process = match subject {
-            Subject::Operator => Some(trial.start_replica(binary, "first", "")?),
+            Subject::Operator | Subject::Loaded => Some(trial.start_replica(binary, "first", "")?),
             Subject::Bare => None,
             Subject::Tuned => Some(
                 trial.cluster.start_controller_manager("subject", &format!("--controllers=cronjob {tuning}")).await?,
@@ -114,7 +122,7 @@ impl Trial {
 
     /// A SingletonJob or a CronJob, whichever the subject serves, and where to POST it.
     pub fn object(&self, index: usize, mut spec: Value) -> (String, Value) {
-        let (version, kind) = if self.subject == Subject::Operator {
+        let (version, kind) = if self.subject.has_singleton_jobs() {
             ("singletonjob.dev/v1", "SingletonJob")
         } else {
             ("batch/v1", "CronJob")
@@ -129,7 +137,19 @@ impl Trial {
 
     /// Creates the jobs, all due at one instant for which the subject has time to get ready.
     pub async fn schedule_burst(&mut self) -> anyhow::Result<Timestamp> {
-        let (is_operator, Setup { jobs, padding, .. }) = (self.subject == Subject::Operator, self.setup);
+        let tick = match self.subject {
+            Subject::Bare => Timestamp::now(),
+            _ => self.create_jobs().await?,
+        };
+        if !matches!(self.subject, Subject::Bare | Subject::Loaded) {
+            return Ok(tick);
+        }
+        self.process = None;
+        bare::start(self.setup, &self.cluster.kubeconfig("subject")).await
+    }
+
+    async fn create_jobs(&mut self) -> anyhow::Result<Timestamp> {
+        let (is_operator, Setup { jobs, padding, .. }) = (self.subject.has_singleton_jobs(), self.setup);
         let weight = (jobs * (1 + padding / 4000)) as i64;
         // A CronJob can only name a whole minute. The operator's new Lease needs some seconds to be like an old one.
         let second = match is_operator {
@@ -152,6 +172,10 @@ impl Trial {
             "this machine was too slow to prepare the burst"
         );
         Ok(tick)
+    }
+
+    pub fn server_cpu_time(&self) -> anyhow::Result<Duration> {
+        Ok(self.cluster.api_server.cpu_time()? + self.cluster.etcd.cpu_time()?)
     }
 
     pub async fn wait_for_creates(&mut self, count: usize) -> anyhow::Result<()> {
