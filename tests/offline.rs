@@ -139,3 +139,32 @@ fn lint_passes_the_examples_and_names_the_file_the_object_the_field_and_the_caus
     let (code, out, _) = run(&["lint", "-f", "-"], bad);
     assert_eq!((code, out), (1, expected.map(|line| format!("<stdin>: SingletonJob hello: {line}\n")).concat()));
 }
+
+#[test]
+fn lint_checks_a_templates_metadata_and_a_request_against_its_job_in_any_subfolder() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("inner")).unwrap();
+    let job = include_str!("../examples/hello.yaml")
+        .replace("  jobTemplate:\n", "  jobTemplate:\n    metadata: { name: unused, lables: {} }\n");
+    let spec = json!({ "singletonJob": "hello", "parameters": { "DAY": "1" } });
+    let request = json!({ "apiVersion": "singletonjob.dev/v1", "kind": "RunRequest", "metadata": { "name": "now" }, "spec": spec });
+    fs::write(folder.path().join("job.yaml"), job).unwrap();
+    fs::write(folder.path().join("inner/request.json"), request.to_string()).unwrap();
+
+    let (_, out, errors) = run(&["lint", "-f", folder.path().to_str().unwrap()], "");
+    assert!(out.lines().count() == 1 && out.contains("spec.jobTemplate.metadata.lables: unknown field"), "{out}");
+    assert!(errors.contains("inner: left out; -R reads it"), "{errors}");
+    let out = run(&["lint", "-R", "-f", folder.path().to_str().unwrap()], "").1;
+    assert!(
+        out.lines().count() == 2 && out.contains("RunRequest now: spec.parameters: \"DAY\" is not declared"),
+        "{out}"
+    );
+}
+
+#[test]
+fn a_misspelt_log_level_is_refused_and_does_not_silence_the_log() {
+    let (code, _, errors) = run(&["controller", "--log-level", "verbose"], "");
+    assert!(code == 2 && errors.contains("expected error, warn"), "{errors}");
+    let missing = ["--kubeconfig", "tests/data/no-such-file"];
+    assert_eq!(run(&[&["controller", "--log-level", "WARNING, singletonjob=debug"][..], &missing].concat(), "").0, 1);
+}

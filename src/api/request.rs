@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MAX_PARAMETER_BYTES, MAX_PARAMETERS, status::without_defaults};
+use super::{MAX_PARAMETER_BYTES, MAX_PARAMETERS, status::written_whole};
 
 pub const MAX_BACKFILL_TICKS: usize = 10_000;
 
@@ -80,7 +80,7 @@ pub struct Backfill {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = without_defaults)]
+#[schemars(transform = written_whole)]
 pub struct RunRequestStatus {
     /// `Pending`, `Running`, or one of the final `Succeeded`, `Failed` and `Cancelled`.
     pub phase: Phase,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, IntoStaticStr};
+use strum::{Display, IntoStaticStr};
 
 /// The length of `recentRuns` and of `recentSkips`.
 pub const RECENT: usize = 10;
@@ -18,7 +18,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-#[schemars(transform = without_defaults)]
+#[schemars(transform = written_whole)]
 pub struct SingletonJobStatus {
     /// The generation that `Ready` describes.
     pub observed_generation: Option<i64>,
@@ -68,8 +68,14 @@ pub struct SingletonJobStatus {
     pub ledger: Ledger,
 }
 
+/// A status has one writer. Tracking the owner of each field would cost the API server a third more for every write.
+pub(super) fn written_whole(schema: &mut schemars::Schema) {
+    schema.insert("x-kubernetes-map-type".into(), "atomic".into());
+    without_defaults(schema);
+}
+
 /// A default in the schema would make the API server fill in fields that were left out on purpose.
-pub(super) fn without_defaults(schema: &mut schemars::Schema) {
+fn without_defaults(schema: &mut schemars::Schema) {
     schema.remove("default");
     schemars::transform::transform_subschemas(&mut without_defaults, schema);
 }
@@ -179,19 +185,7 @@ pub struct Skip {
 }
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    Serialize,
-    JsonSchema,
-    Display,
-    EnumIter,
-    IntoStaticStr,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, Display, IntoStaticStr,
 )]
 pub enum Outcome {
     Succeeded,
@@ -204,19 +198,7 @@ pub enum Outcome {
 }
 
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Deserialize,
-    Serialize,
-    JsonSchema,
-    Display,
-    EnumIter,
-    IntoStaticStr,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema, Display, IntoStaticStr,
 )]
 pub enum SkipReason {
     Overlap,

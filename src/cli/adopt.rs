@@ -3,10 +3,13 @@
 //! The CronJob is suspended before the SingletonJob exists, so no tick is run by both. Ticks that fall in between
 //! are run by a RunRequest. Each step can be repeated, and an annotation on the CronJob says how far it came.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use anyhow::{Context, bail, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use k8s_openapi::api::{
     batch::v1::{CronJob, Job},
     core::v1::Pod,
@@ -19,15 +22,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    cluster::{Cluster, Entry, Selection},
-    convert, logs, manifests,
+    cluster::{Cluster, Selection, for_each, unless_gone},
+    convert,
+    entry::Entry,
+    manifests,
     screen::{self, Format},
 };
-use crate::api::{Backfill, RunRequest, RunRequestSpec, SingletonJob, names};
+use crate::{
+    api::{Backfill, RunRequest, RunRequestSpec, SingletonJob, names},
+    plan::JobState,
+    schedule::just_before,
+};
 
 /// Time for a create that the CronJob controller decided on just before it saw the suspension.
 const SETTLE: Duration = Duration::from_secs(3);
-const SECOND: SignedDuration = SignedDuration::from_secs(1);
+/// Bounds how many CronJobs an interruption leaves suspended, and for how long their ticks wait.
+const BATCH: usize = 500;
 /// With these, Helm, Argo CD or Flux would take the SingletonJob for theirs, and prune it.
 const TRACKING: [&str; 5] = [
     "meta.helm.sh/",
@@ -72,6 +82,13 @@ struct Adoption {
     exists: bool,
 }
 
+/// A Job that a CronJob made.
+struct OldJob {
+    name: String,
+    tick: Option<Timestamp>,
+    is_finished: bool,
+}
+
 pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     // Read as plain JSON, so that fields newer than this build survive.
     let kind = ApiResource::erase::<CronJob>(&());
@@ -81,22 +98,22 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     };
     let cron_jobs = match args.names.is_empty() {
         true => api.list(&args.selection.params()).await?.items,
-        false => futures::future::try_join_all(args.names.iter().map(|name| api.get(name))).await?,
+        false => for_each(&args.names, async |name| api.get(name).await).await?,
     };
     ensure!(!cron_jobs.is_empty(), "found no CronJob to adopt");
 
     // Everything that can be refused is tried before anything is changed.
-    let mut adoptions = Vec::new();
-    for cron_job in cron_jobs {
-        let title = format!("CronJob {}/{}", cron_job.namespace().unwrap_or_default(), cron_job.name_any());
-        match Adoption::prepare(&cluster, cron_job).await.context(title.clone())? {
-            adoption if adoption.progress.done => screen::note(&format!("{title}: already adopted")),
-            adoption => {
-                convert::differences(&adoption.job).iter().for_each(|note| screen::note(&format!("{title}: {note}")));
-                adoptions.push(adoption);
-            }
-        }
+    let title = |namespace: &str, name: &str| format!("CronJob {namespace}/{name}");
+    let prepare = async |cron_job: DynamicObject| {
+        let title = title(&cron_job.namespace().unwrap_or_default(), &cron_job.name_any());
+        Adoption::prepare(&cluster, cron_job).await.context(title)
+    };
+    let mut adoptions = for_each(cron_jobs, prepare).await.context("nothing was changed")?;
+    for Adoption { cluster, name, progress, job, .. } in &adoptions {
+        let notes = if progress.done { vec!["already adopted".into()] } else { convert::differences(job) };
+        notes.iter().for_each(|note| screen::note(&format!("{}: {note}", title(&cluster.namespace, name))));
     }
+    adoptions.retain(|adoption| !adoption.progress.done);
     if args.dry_run {
         return manifests::print(adoptions.into_iter().map(|adoption| adoption.job).collect(), args.output);
     }
@@ -107,11 +124,33 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
         "no operator is running, so nothing would run the ticks; install it first"
     );
 
-    let hint = "interrupted; run the same command again to finish";
-    for batch in adoptions.chunks(50) {
-        futures::future::try_join_all(batch.iter().map(|it| it.record(it.progress))).await.context(hint)?;
-        tokio::time::sleep(SETTLE).await;
-        futures::future::try_join_all(batch.iter().map(Adoption::take_over)).await.context(hint)?;
+    for batch in adoptions.chunks(BATCH) {
+        move_over(&cluster, batch).await.context("interrupted; run the same command again to finish")?;
+    }
+    Ok(())
+}
+
+async fn move_over(cluster: &Cluster, batch: &[Adoption]) -> anyhow::Result<()> {
+    for_each(batch, async |it| it.record(it.progress).await).await?;
+    tokio::time::sleep(SETTLE).await;
+    // Read before the CronJobs: the tick of a Job that is gone by now is in its CronJob's status.
+    let mut jobs = HashMap::new();
+    for namespace in batch.iter().map(|it| &it.cluster.namespace).collect::<BTreeSet<_>>() {
+        read_jobs(&cluster.in_namespace(namespace), &mut jobs).await?;
+    }
+    for_each(batch, async |it| it.take_over(jobs.get(&it.uid).map_or(&[], Vec::as_slice)).await).await.map(drop)
+}
+
+/// Files a namespace's Jobs under the UID of each owner.
+async fn read_jobs(cluster: &Cluster, by_owner: &mut HashMap<String, Vec<OldJob>>) -> kube::Result<()> {
+    for job in cluster.api::<Job>().list(&Default::default()).await? {
+        let tick = job.annotations().get("batch.kubernetes.io/cronjob-scheduled-timestamp");
+        let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let is_finished = conditions.any(|it| JobState::is_end(&it.type_, &it.status));
+        for owner in job.owner_references() {
+            let old = OldJob { name: job.name_any(), tick: tick.and_then(|tick| tick.parse().ok()), is_finished };
+            by_owner.entry(owner.uid.clone()).or_default().push(old);
+        }
     }
     Ok(())
 }
@@ -119,7 +158,7 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
 impl Adoption {
     async fn prepare(cluster: &Cluster, cron_job: DynamicObject) -> anyhow::Result<Self> {
         let (name, uid) = (cron_job.name_any(), cron_job.uid().unwrap_or_default());
-        let cluster = Cluster { client: cluster.client.clone(), namespace: cron_job.namespace().unwrap_or_default() };
+        let cluster = cluster.in_namespace(&cron_job.namespace().unwrap_or_default());
         let is_suspended = cron_job.data["spec"]["suspend"] == true;
         let existing = cluster.api::<SingletonJob>().get_metadata_opt(&name).await?;
         if existing.as_ref().is_some_and(|it| it.annotations().get(names::ADOPTED_FROM) != Some(&uid)) {
@@ -173,8 +212,8 @@ impl Adoption {
         Ok(())
     }
 
-    async fn take_over(&self) -> anyhow::Result<()> {
-        let last_run = self.mark_running_jobs().await?;
+    async fn take_over(&self, jobs: &[OldJob]) -> anyhow::Result<()> {
+        let last_run = self.mark_running_jobs(jobs).await?;
         let mut job = self.job.clone();
         if job["spec"]["schedule"].as_str().is_some_and(|schedule| schedule.contains("@every")) {
             job["spec"]["startAt"] = json!(last_run);
@@ -207,33 +246,24 @@ impl Adoption {
 
     /// Labels the CronJob's Jobs and Pods that may be alive, so that the operator waits for them.
     /// Returns the time through which the CronJob has run its ticks.
-    async fn mark_running_jobs(&self) -> anyhow::Result<Timestamp> {
+    async fn mark_running_jobs(&self, jobs: &[OldJob]) -> anyhow::Result<Timestamp> {
         let cron_job = self.cluster.api::<CronJob>().get(&self.name).await?;
         let recorded = cron_job
             .status
             .as_ref()
             .and_then(|status| status.last_schedule_time.clone())
             .or(cron_job.creation_timestamp());
-        let mut last_run = recorded.map_or(self.progress.began, |time| time.0);
+        let recorded = recorded.map_or(self.progress.began, |time| time.0);
         let label = Patch::Merge(json!({ "metadata": { "labels": { names::NAME: names::label_value(&self.name) } } }));
-        let jobs = self.cluster.api::<Job>().list(&Default::default()).await?;
-        for job in jobs.iter().filter(|job| job.owner_references().iter().any(|owner| owner.uid == self.uid)) {
-            // The CronJob's status can lag behind its Jobs.
-            let tick = job
-                .annotations()
-                .get("batch.kubernetes.io/cronjob-scheduled-timestamp")
-                .and_then(|tick| tick.parse().ok());
-            last_run = last_run.max(tick.unwrap_or(last_run));
-            let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
-            if conditions.any(|it| it.status == "True" && matches!(&*it.type_, "Complete" | "Failed")) {
-                continue;
-            }
-            self.cluster.api::<Job>().patch_metadata(&job.name_any(), &PatchParams::default(), &label).await?;
-            for pod in logs::pods_of(&self.cluster, &job.name_any()).await? {
-                self.cluster.api::<Pod>().patch_metadata(&pod.name_any(), &PatchParams::default(), &label).await?;
+        let params = PatchParams::default();
+        for job in jobs.iter().filter(|job| !job.is_finished) {
+            unless_gone(self.cluster.api::<Job>().patch_metadata(&job.name, &params, &label).await)?;
+            for pod in self.cluster.pods_of(&job.name).await? {
+                unless_gone(self.cluster.api::<Pod>().patch_metadata(&pod.name_any(), &params, &label).await)?;
             }
         }
-        Ok(last_run)
+        // The CronJob's status can lag behind its Jobs.
+        Ok(jobs.iter().filter_map(|job| job.tick).fold(recorded, Ord::max))
     }
 
     /// The first and last tick that neither the CronJob ran nor the SingletonJob will.
@@ -245,7 +275,7 @@ impl Adoption {
         let owed = timetable
             .latest(last_run, began)
             .filter(|tick| began.duration_since(*tick).as_secs().unsigned_abs() <= deadline);
-        let after = owed.map_or(last_run.max(began), |tick| tick - SECOND);
+        let after = owed.map_or(last_run.max(began), just_before);
         timetable.next_after(after).zip(timetable.latest(after, entry.created))
     }
 }

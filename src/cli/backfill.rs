@@ -1,23 +1,22 @@
 //! `singletonjob backfill`
 
 use std::{
+    collections::BTreeSet,
     io::{self, IsTerminal},
     process::ExitCode,
 };
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressStyle};
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
 use super::{
     cluster::Cluster,
-    run::{self, Progress, Target},
+    entry::Entry,
+    request::{POLL, Progress, Target, announce, check, conclude, following, submit},
     screen::{self, Format},
 };
-use crate::{
-    api::{Backfill, RunRequestSpec},
-    plan::requested_times,
-};
+use crate::api::{Backfill, Outcome, RunRequestSpec};
 
 /// A longer preview shows only its two ends.
 const PREVIEW_ENDS: usize = 3;
@@ -49,13 +48,13 @@ pub struct Args {
 pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
     let entry = cluster.entry(&args.target.name).await?;
     let spec = RunRequestSpec { backfill: Some(Backfill { from: args.from, to: args.to }), ..args.target.spec() };
-    let ticks = requested_times(&entry.definition, &spec, Timestamp::now()).map_err(|cause| anyhow!(cause))?;
-    let zone = entry.zone();
+    let ticks = check(&entry, &spec)?;
     match args.output {
-        None => screen::print(&preview(&entry.key.to_string(), &ticks, &zone))?,
+        None => screen::print(&preview(&entry, &ticks))?,
         Some(format) if args.dry_run => screen::print_as(&ticks, format)?,
         Some(_) => {}
     }
+    repeats(&entry, &ticks).inspect(|warning| screen::note(warning));
     if args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
@@ -64,11 +63,11 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was started");
     }
-    let request = run::submit(&cluster, spec).await?;
+    let request = submit(&cluster, spec).await?;
     if args.no_wait || args.output.is_some() {
-        return run::announce(&request, args.output);
+        return announce(&request, args.output);
     }
-    screen::note(&format!("{}\nIt goes on if you leave; its spec.cancel stops it.", run::created(&request)));
+    screen::note(&following(&request));
 
     let bar =
         ProgressBar::new(ticks.len() as u64).with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}")?);
@@ -79,13 +78,26 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
         bar.set_message(format!("({} failed)", status.failed));
         if status.phase.is_final() {
             bar.abandon();
-            return Ok(run::conclude(&status));
+            return Ok(conclude(&status));
         }
-        tokio::time::sleep(run::POLL).await;
+        tokio::time::sleep(POLL).await;
     }
 }
 
-fn preview(job: &str, ticks: &[Timestamp], zone: &TimeZone) -> String {
+/// A backfill runs every tick of its range. The status remembers only the last runs, so it can only warn.
+fn repeats(entry: &Entry, ticks: &[Timestamp]) -> Option<String> {
+    let succeeded = entry.status.recent_runs.iter().filter(|run| run.outcome == Some(Outcome::Succeeded));
+    let known: BTreeSet<_> = succeeded.chain(&entry.status.active).filter_map(|run| run.scheduled_time).collect();
+    let repeated = ticks.iter().filter(|tick| known.contains(tick)).count();
+    let is_in_lifetime = |tick: &Timestamp| entry.created < *tick && Some(*tick) <= entry.status.last_schedule_time;
+    match repeated {
+        0 => ticks.iter().any(is_in_lifetime).then(|| "Any of these that has run before will run again.".into()),
+        _ => Some(format!("At least {repeated} of these succeeded already or are running, and will run again.")),
+    }
+}
+
+fn preview(entry: &Entry, ticks: &[Timestamp]) -> String {
+    let (job, zone) = (&entry.key, &entry.zone());
     let line = |tick: &Timestamp| format!("  {}\n", super::next::local(*tick, zone));
     let mut lines: Vec<_> = ticks.iter().map(line).collect();
     if ticks.len() > 2 * PREVIEW_ENDS + 1 {

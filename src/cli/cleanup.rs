@@ -3,20 +3,24 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{batch::v1::Job, coordination::v1::Lease};
 use kube::{
-    Api, Client, ResourceExt,
+    Api, ResourceExt,
     api::{ListParams, Patch, PatchParams},
 };
 
-use super::{cluster::Access, controller::Installation, screen};
+use super::{
+    access::Access,
+    cluster::{for_each, unless_gone},
+    controller::Installation,
+    screen,
+};
 use crate::{api::names, controller::remove_finalizer_patch, election::LEASE_DURATION};
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
 pub async fn run(installation: Installation, access: &Access) -> anyhow::Result<()> {
-    let client = Client::try_from(access.config().await?)?;
+    let client = access.client().await?;
     let lease_namespace = installation.lease_namespace.as_deref().unwrap_or(client.default_namespace());
     wait_for_operator_to_stop(&Api::namespaced(client.clone(), lease_namespace), &installation.lease_name).await?;
 
@@ -30,19 +34,12 @@ pub async fn run(installation: Installation, access: &Access) -> anyhow::Result<
         let all = scope.list_metadata(&ListParams::default().labels(names::NAME)).await?;
         held.extend(all.into_iter().filter(|job| job.finalizers().iter().any(|name| name == names::FINALIZER)));
     }
-    stream::iter(&held)
-        .map(anyhow::Ok)
-        .try_for_each_concurrent(16, async |job| {
-            let patch = Patch::Strategic(remove_finalizer_patch(&job.uid().unwrap_or_default()));
-            match jobs(&job.namespace().unwrap_or_default())
-                .patch_metadata(&job.name_any(), &PatchParams::default(), &patch)
-                .await
-            {
-                Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-                result => Ok(result.map(drop)?),
-            }
-        })
-        .await?;
+    for_each(&held, async |job| {
+        let patch = Patch::Strategic(remove_finalizer_patch(&job.uid().unwrap_or_default()));
+        let jobs = jobs(&job.namespace().unwrap_or_default());
+        unless_gone(jobs.patch_metadata(&job.name_any(), &PatchParams::default(), &patch).await)
+    })
+    .await?;
     Ok(screen::print(&format!("Finalizers removed: {}\n", held.len()))?)
 }
 

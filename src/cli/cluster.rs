@@ -1,36 +1,23 @@
-//! Finding the cluster as kubectl does, and reading our resources from it.
-
-use std::{path::PathBuf, time::Duration};
+//! Reading our resources from the cluster, and changing many at once.
 
 use anyhow::Context;
-use jiff::{Timestamp, tz::TimeZone};
-use k8s_openapi::{NamespaceResourceScope, api::coordination::v1::Lease};
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{coordination::v1::Lease, core::v1::Pod},
+};
 use kube::{
-    Api, Client, Config, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{GetParams, ListParams},
-    config::{KubeConfigOptions, Kubeconfig},
     core::Request,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use crate::{
-    api::{SingletonJob, SingletonJobStatus, names},
-    plan::{Definition, Key},
-};
+use super::{access::Access, entry::Entry};
+use crate::api::{SingletonJob, names};
 
-#[derive(clap::Args)]
-pub struct Access {
-    /// The namespace. `controller` and `cleanup` take several, and default to all
-    #[arg(short, long, global = true, value_delimiter = ',')]
-    pub namespace: Vec<String>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true)]
-    context: Option<String>,
-    /// The kubeconfig file to use
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-}
+const REQUESTS_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -42,21 +29,12 @@ pub struct Selection {
     pub selector: Option<String>,
 }
 
-impl Access {
-    pub async fn config(&self) -> anyhow::Result<Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = async {
-            anyhow::Ok(match &self.kubeconfig {
-                Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-                None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
-                None => Config::infer().await?,
-            })
-        };
-        config.await.context("found no cluster. Set KUBECONFIG, pass --kubeconfig, or run in a Pod")
-    }
-}
-
 impl Selection {
+    /// With its namespace only where that can differ.
+    pub fn name(&self, entry: &Entry) -> String {
+        if self.all_namespaces { entry.key.to_string() } else { entry.key.name.to_string() }
+    }
+
     pub fn params(&self) -> ListParams {
         ListParams { label_selector: self.selector.clone(), ..ListParams::default() }
     }
@@ -65,48 +43,6 @@ impl Selection {
 pub struct Cluster {
     pub client: Client,
     pub namespace: String,
-}
-
-/// A SingletonJob as the commands see it. One with a broken spec still has its status.
-#[derive(Deserialize)]
-#[serde(from = "Stored")]
-pub struct Entry {
-    pub key: Key,
-    pub created: Timestamp,
-    pub definition: Definition,
-    pub status: SingletonJobStatus,
-}
-
-#[derive(Deserialize)]
-struct Stored {
-    metadata: Metadata,
-    spec: Box<RawValue>,
-    status: Option<Box<RawValue>>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    namespace: String,
-    uid: String,
-    creation_timestamp: Timestamp,
-}
-
-impl From<Stored> for Entry {
-    fn from(Stored { metadata, spec, status }: Stored) -> Self {
-        let (key, created) = (Key::new(&metadata.namespace, &metadata.name), metadata.creation_timestamp);
-        let status = status.and_then(|status| serde_json::from_str::<SingletonJobStatus>(status.get()).ok());
-        let status = status.filter(|status| status.ledger.uid == metadata.uid).unwrap_or_default();
-        Self { definition: Definition::parse(&key, created, spec.get()), key, created, status }
-    }
-}
-
-impl Entry {
-    /// The zone in which its times are read and shown.
-    pub fn zone(&self) -> TimeZone {
-        self.definition.timetable.as_ref().map_or(TimeZone::UTC, |timetable| timetable.zone().clone())
-    }
 }
 
 /// One installation's Lease.
@@ -127,10 +63,13 @@ impl Holder {
 impl Cluster {
     pub async fn connect(access: &Access) -> anyhow::Result<Self> {
         anyhow::ensure!(access.namespace.len() <= 1, "this command takes one namespace");
-        let mut config = access.config().await?;
-        config.connect_timeout = Some(Duration::from_secs(5));
-        let namespace = access.namespace.first().unwrap_or(&config.default_namespace).clone();
-        Ok(Self { client: crate::controller::client(&config)?, namespace })
+        let client = access.client().await?;
+        let namespace = access.namespace.first().map_or(client.default_namespace(), String::as_str).to_owned();
+        Ok(Self { client, namespace })
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { client: self.client.clone(), namespace: namespace.to_owned() }
     }
 
     pub fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
@@ -156,6 +95,14 @@ impl Cluster {
         Ok(self.client.request::<List>(request).await?.items)
     }
 
+    /// Oldest first.
+    pub async fn pods_of(&self, job: &str) -> kube::Result<Vec<Pod>> {
+        let selector = ListParams::default().labels(&format!("{}={job}", names::JOB_NAME));
+        let mut pods = self.api::<Pod>().list(&selector).await?.items;
+        pods.sort_by_key(|pod| pod.creation_timestamp());
+        Ok(pods)
+    }
+
     /// `None` if the user may not list Leases.
     pub async fn holders(&self) -> Option<Vec<Holder>> {
         let selector = format!("{}={}", names::LEASE_LABEL.0, names::LEASE_LABEL.1);
@@ -170,26 +117,18 @@ impl Cluster {
     }
 }
 
-/// An error's chain of causes, without kube's debugging detail or repeats.
-pub fn explain(error: &anyhow::Error) -> String {
-    let mut parts: Vec<String> = Vec::new();
-    for cause in error.chain() {
-        let (text, is_last) = match cause.downcast_ref() {
-            Some(kube::Error::Api(status))
-                if status.code == 404 && status.details.as_ref().is_none_or(|it| it.name.is_empty()) =>
-            {
-                ("the CRDs are not installed; `singletonjob crds | kubectl apply -f -` installs them".into(), true)
-            }
-            Some(kube::Error::Api(status)) => (status.message.clone(), true),
-            Some(kube::Error::Service(_)) => (format!("cannot reach the cluster: {}", error.root_cause()), true),
-            _ => (cause.to_string(), false),
-        };
-        if !parts.last().is_some_and(|last| last.contains(&text)) {
-            parts.push(text);
-        }
-        if is_last {
-            break;
-        }
+/// Does `work` for several items at a time, in order, and stops at the first error.
+pub async fn for_each<I, T, E>(
+    items: impl IntoIterator<Item = I>,
+    work: impl AsyncFn(I) -> Result<T, E>,
+) -> Result<Vec<T>, E> {
+    stream::iter(items).map(|item| work(item)).buffered(REQUESTS_AT_ONCE).try_collect().await
+}
+
+/// For a write to an object that may have been deleted since it was listed.
+pub fn unless_gone<T>(result: kube::Result<T>) -> kube::Result<()> {
+    match result {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        result => result.map(drop),
     }
-    parts.join(": ")
 }

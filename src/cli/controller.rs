@@ -5,9 +5,9 @@ use std::{
     net::{SocketAddr, ToSocketAddrs},
 };
 
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::cluster::Access;
+use super::access::Access;
 use crate::controller::{self, Options};
 
 #[derive(clap::Args)]
@@ -31,6 +31,7 @@ pub struct Args {
     log_format: LogFormat,
     /// A level, or a tracing filter such as info,singletonjob=debug
     #[arg(long, default_value = "info,kube_client=off,kube_runtime=error", env = "RUST_LOG", value_name = "FILTER")]
+    #[arg(value_parser = log_filter)]
     log_level: String,
 }
 
@@ -45,6 +46,18 @@ fn addresses(text: &str) -> std::io::Result<Vec<SocketAddr>> {
     let hosts = if text.starts_with(':') { &["[::]", "0.0.0.0"][..] } else { &[""] };
     let resolved = hosts.iter().map(|host| format!("{host}{text}").to_socket_addrs().map(Vec::from_iter));
     Ok(resolved.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// To tracing, a word that is no level names the only module to log, so a misspelt level would silence the log.
+fn log_filter(text: &str) -> Result<String, &'static str> {
+    let directives = text.split(',').map(str::trim).map(|directive| match directive {
+        "" => Ok("info"),
+        _ if directive.eq_ignore_ascii_case("warning") => Ok("warn"),
+        _ if directive.contains('=') || directive.starts_with("singletonjob") => Ok(directive),
+        _ => directive.parse::<LevelFilter>().map(|_| directive),
+    });
+    let directives = directives.collect::<Result<Vec<_>, _>>();
+    Ok(directives.map_err(|_| "expected error, warn, info, debug, trace or MODULE=LEVEL")?.join(","))
 }
 
 pub async fn run(args: Args, access: &Access) -> anyhow::Result<()> {

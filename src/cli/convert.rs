@@ -6,13 +6,10 @@ use serde_json::{Value, json};
 
 use super::{
     lint,
-    manifests::{self, Files},
+    manifests::{self, Files, definition},
     screen::{self, Format},
 };
-use crate::{
-    api::names,
-    plan::{Definition, Key},
-};
+use crate::api::names;
 
 /// What the API server and kubectl wrote about the CronJob, which would be wrong on any other object.
 const SERVER_METADATA: [&str; 8] = [
@@ -82,10 +79,6 @@ pub fn to_singleton_job(mut object: Value) -> anyhow::Result<Value> {
         anyhow::bail!(problem);
     }
     Ok(object)
-}
-
-fn definition(job: &Value) -> Definition {
-    Definition::parse(&Key::new("", ""), Timestamp::UNIX_EPOCH, &job["spec"].to_string())
 }
 
 /// How the SingletonJob will behave unlike its CronJob.

@@ -7,9 +7,10 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Entry},
+    cluster::Cluster,
+    entry::{Entry, job_name},
     health::{Happening, OVERDUE_AFTER},
-    list, logs,
+    list,
     screen::{self, Format, field},
 };
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[arg(value_parser = job_name)]
     name: String,
     #[arg(short, long, ignore_case = true)]
     output: Option<Format>,
@@ -32,7 +34,7 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     let blocker = status.waiting_for.as_ref().or(status.active.first().map(|run| &run.job));
     let pods = match blocker {
         // Someone who may not list Pods still gets the rest.
-        Some(job) => logs::pods_of(&cluster, job).await.unwrap_or_default(),
+        Some(job) => cluster.pods_of(job).await.unwrap_or_default(),
         None => Vec::new(),
     };
     let pods: Vec<_> = pods.iter().rev().take(3).map(pod_state).collect();

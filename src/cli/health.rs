@@ -4,8 +4,11 @@ use console::{Color, style};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::cluster::Entry;
-use crate::api::{ConditionType, Outcome, Run, Skip, Truth};
+use super::entry::Entry;
+use crate::{
+    api::{ConditionType, Outcome, Run, Skip, Truth},
+    schedule::just_before,
+};
 
 /// How late an unaccounted tick may be by default. A takeover needs seconds.
 pub const OVERDUE_AFTER: &str = "1m";
@@ -75,9 +78,8 @@ impl Entry {
         let timetable = definition.timetable.as_ref().filter(|_| definition.problem.is_none());
         let is_open_ended = definition.is_suspended(Timestamp::MAX);
         timetable.filter(|_| !is_open_ended).into_iter().flat_map(move |timetable| {
-            let resumes =
-                definition.spec.suspend_until.and_then(|end| end.checked_sub(SignedDuration::from_nanos(1)).ok());
-            let after = timetable.due_through(time).max(resumes.unwrap_or(Timestamp::MIN)).max(self.created);
+            let resumes = definition.spec.suspend_until.map_or(Timestamp::MIN, just_before);
+            let after = timetable.due_through(time).max(resumes).max(self.created);
             timetable.ticks_after(after).map(|tick| timetable.due(tick))
         })
     }

@@ -1,21 +1,21 @@
 //! `singletonjob lint`: what the API server and the operator would refuse, as far as it shows without them.
 
-use std::{process::ExitCode, sync::LazyLock};
+use std::{collections::HashMap, process::ExitCode, sync::LazyLock};
 
 use jiff::{Timestamp, tz::TimeZone};
 use k8s_openapi::{api::batch::v1::JobSpec, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{CustomResourceExt, core::cel};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    cluster::explain,
+    errors::explain,
     manifests::{self, Files},
     screen,
 };
 use crate::{
     api::{RunRequest, RunRequestSpec, SingletonJob, SingletonJobSpec, names},
-    plan::{Definition, Key},
+    plan::requested_times,
     schedule::Moment,
 };
 
@@ -24,12 +24,20 @@ type Findings = Vec<String>;
 
 pub fn run(files: Files) -> anyhow::Result<ExitCode> {
     let (mut lines, mut checked) = (Vec::new(), 0);
-    for (file, objects) in files.read()? {
+    let files = files.read()?;
+    let objects = files.iter().filter_map(|(_, objects)| objects.as_ref().ok()).flatten();
+    let jobs: HashMap<_, _> = objects
+        .filter(|it| it["kind"] == "SingletonJob")
+        .map(|it| ((namespace(it), it["metadata"]["name"].as_str()), it))
+        .collect();
+    for (file, objects) in &files {
         match objects {
-            Err(error) => lines.push(format!("{file}: {}", explain(&error))),
+            Err(error) => lines.push(format!("{file}: {}", explain(error))),
             Ok(objects) => {
-                for (object, findings) in objects.iter().filter_map(|object| Some((object, check(object)?))) {
+                for (object, mut findings) in objects.iter().filter_map(|object| Some((object, check(object)?))) {
                     checked += 1;
+                    let job = jobs.get(&(namespace(object), object["spec"]["singletonJob"].as_str()));
+                    findings.extend(job.and_then(|job| check_against(job, object)));
                     lines.extend(
                         findings.iter().map(|finding| format!("{file}: {}: {finding}", manifests::title(object))),
                     );
@@ -40,6 +48,17 @@ pub fn run(files: Files) -> anyhow::Result<ExitCode> {
     screen::print(&lines.iter().map(|line| screen::plain(line) + "\n").collect::<String>())?;
     screen::note(&format!("SingletonJobs and RunRequests checked: {checked}. Problems: {}.", lines.len()));
     Ok(if lines.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn namespace(object: &Value) -> Option<&str> {
+    object["metadata"]["namespace"].as_str()
+}
+
+/// Whether a request sets only parameters that its SingletonJob declares.
+fn check_against(job: &Value, request: &Value) -> Option<String> {
+    let spec = RunRequestSpec { backfill: None, ..RunRequestSpec::deserialize(&request["spec"]).ok()? };
+    let definition = Some(manifests::definition(job)).filter(|it| it.problem.is_none())?;
+    requested_times(&definition, &spec, Timestamp::UNIX_EPOCH).err()
 }
 
 /// `None` for an object that is not ours.
@@ -77,15 +96,16 @@ pub fn check(object: &Value) -> Option<Findings> {
 
 fn check_singleton_job(object: &Value, found: &mut Findings) {
     static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<SingletonJob>);
-    let Some(spec) = decode::<SingletonJobSpec>(&object["spec"], "spec", found) else { return };
+    let Some(_) = decode::<SingletonJobSpec>(&object["spec"], "spec", found) else { return };
     SCHEMA.check(&object["spec"], found);
-    let problem = Definition::new(&Key::new("", ""), Timestamp::UNIX_EPOCH, spec).problem;
+    let problem = manifests::definition(object).problem;
     found.extend(
         problem
             .map(|problem| problem.to_string())
             .filter(|problem| !found.iter().any(|it| it.ends_with(problem.rsplit(": ").next().unwrap_or_default()))),
     );
 
+    decode::<Option<ObjectMeta>>(&object["spec"]["jobTemplate"]["metadata"], "spec.jobTemplate.metadata", found);
     let job = decode::<JobSpec>(&object["spec"]["jobTemplate"]["spec"], "spec.jobTemplate.spec", found);
     let Some(pod) = job.and_then(|job| job.template.spec) else { return };
     let at = "spec.jobTemplate.spec.template.spec";
@@ -127,13 +147,10 @@ fn decode<T: DeserializeOwned>(value: &Value, at: &str, found: &mut Findings) ->
             Some { parent } | NewtypeStruct { parent } | NewtypeVariant { parent } => spell(parent),
         }
     }
-    // The schema lets a template keep metadata that is not used, as `kubectl get` prints it.
     let mut unknown = |path: serde_ignored::Path| {
-        found.extend(
-            Some(spell(&path))
-                .filter(|path| !path.starts_with(".jobTemplate.metadata."))
-                .map(|path| format!("{at}{path}: unknown field")),
-        );
+        // A template's metadata is checked by itself, as all that Kubernetes allows there.
+        let path = Some(spell(&path)).filter(|path| !path.starts_with(".jobTemplate.metadata."));
+        found.extend(path.map(|path| format!("{at}{path}: unknown field")));
     };
     let result = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(value, &mut unknown));
     result

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::{
     BAD_NEWS,
-    cluster::{Cluster, Entry, Holder, Selection},
+    cluster::{Cluster, Holder, Selection},
+    entry::Entry,
     health::{Health, OVERDUE_AFTER},
     screen::{self, Format},
 };
@@ -18,7 +19,7 @@ use crate::{api::RECENT, schedule};
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
-    /// Exit with 3 if any job is overdue. Works when the operator is down
+    /// Exit with 3 if any job is overdue, and with 1 if there is no job. Works when the operator is down
     #[arg(long)]
     fail_if_overdue: bool,
     /// How late a tick may be, neither started nor skipped, before it is overdue
@@ -33,16 +34,22 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<ExitCode> {
     let now = Timestamp::now();
     let (entries, holders) = tokio::join!(cluster.entries(&args.selection), cluster.holders());
     let jobs: Vec<_> = entries?.into_iter().map(|entry| (entry.health(now, args.overdue_after), entry)).collect();
+    let matching = args.selection.selector.as_ref().map_or("found".into(), |selector| format!("match {selector}"));
+    let place = match cluster.scope(&args.selection) {
+        Some(namespace) => format!("{matching} in namespace {namespace}"),
+        None => matching,
+    };
+    // A misspelt namespace or label would pass for ever.
+    anyhow::ensure!(!args.fail_if_overdue || !jobs.is_empty(), "nothing to check: no SingletonJobs {place}");
     match args.output {
         Some(format) => {
             let items: Vec<_> = jobs.iter().map(|(health, entry)| summary(entry, *health, now)).collect();
             screen::print_as(&json!({ "items": items, "leases": holders }), format)?;
         }
         None => {
-            match cluster.scope(&args.selection) {
-                _ if !jobs.is_empty() => screen::print(&table(&jobs, args.selection.all_namespaces, now))?,
-                Some(namespace) => screen::note(&format!("No SingletonJobs found in namespace {namespace}.")),
-                None => screen::note("No SingletonJobs found."),
+            match jobs.is_empty() {
+                true => screen::note(&format!("No SingletonJobs {place}.")),
+                false => screen::print(&table(&jobs, &args.selection, now))?,
             }
             screen::print(&leases(holders.as_deref(), now))?;
         }
@@ -63,19 +70,19 @@ fn summary(entry: &Entry, health: Health, now: Timestamp) -> serde_json::Value {
     })
 }
 
-fn table(jobs: &[(Health, Entry)], with_namespace: bool, now: Timestamp) -> String {
+fn table(jobs: &[(Health, Entry)], selection: &Selection, now: Timestamp) -> String {
     let when = |time: Option<Timestamp>| time.map_or("-".into(), |time| screen::relative(time, now));
     let row = |(health, entry): &(Health, Entry)| {
         let marks = entry.happenings(RECENT).into_iter().map(|it| it.mark());
         vec![
-            if with_namespace { entry.key.to_string() } else { entry.key.name.to_string() },
+            selection.name(entry),
             health.styled(),
             marks.map(|(mark, colour)| style(mark).fg(colour).to_string()).collect(),
             when(entry.status.last_successful_time),
             when(entry.runs_after(now).next()),
         ]
     };
-    let name = if with_namespace { "NAMESPACE/NAME" } else { "NAME" };
+    let name = if selection.all_namespaces { "NAMESPACE/NAME" } else { "NAME" };
     let table = screen::table(
         &[name, "HEALTH", "RECENT", "LAST SUCCESS", "NEXT RUN"],
         &jobs.iter().map(row).collect::<Vec<_>>(),
@@ -95,6 +102,12 @@ pub fn leases(holders: Option<&[Holder]>, now: Timestamp) -> String {
     match holders {
         None => screen::field("Operator", "unknown: you may not list Leases"),
         Some([]) => screen::field("Operator", "NOT RUNNING: there is no Lease"),
-        Some(holders) => holders.iter().map(|it| screen::field("Operator", &line(it))).collect(),
+        Some(holders) => {
+            let hint = |it: &Holder| match holders.len() > 1 && !it.is_alive(now) {
+                true => "; if that installation is gone for good, delete its Lease",
+                false => "",
+            };
+            holders.iter().map(|it| screen::field("Operator", &(line(it) + hint(it)))).collect()
+        }
     }
 }

@@ -6,10 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use serde_saphyr::DuplicateKeyPolicy;
+use walkdir::WalkDir;
 
 use super::screen::{self, Format};
+use crate::plan::{Definition, Key};
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -18,6 +21,9 @@ pub struct Files {
     /// A YAML or JSON file, a folder of them, or - for standard input
     #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "FILE")]
     paths: Vec<PathBuf>,
+    /// Also read the folders inside a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
 }
 
 impl Files {
@@ -29,13 +35,25 @@ impl Files {
                 files.push(path.clone());
                 continue;
             }
-            let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-            let mut entries: Vec<_> = entries.with_context(|| path.display().to_string())?;
-            entries.retain(|file: &PathBuf| {
-                file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
-            });
+            let mut entries = Vec::new();
+            for entry in WalkDir::new(path)
+                .follow_links(true)
+                .max_depth(if self.recursive { usize::MAX } else { 1 })
+                .min_depth(1)
+                .sort_by_file_name()
+            {
+                let entry = entry?.into_path();
+                match entry
+                    .extension()
+                    .is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known)))
+                {
+                    _ if entry.is_dir() && self.recursive => {}
+                    _ if entry.is_dir() => screen::note(&format!("{}: left out; -R reads it", entry.display())),
+                    true => entries.push(entry),
+                    false => {}
+                }
+            }
             ensure!(!entries.is_empty(), "{}: has no .yaml, .yml or .json file", path.display());
-            entries.sort();
             files.extend(entries);
         }
         let name = |path: &Path| if path == "-" { "<stdin>".into() } else { path.display().to_string() };
@@ -99,6 +117,11 @@ fn flatten(mut document: Value, objects: &mut Vec<Value>) -> anyhow::Result<()> 
         _ => bail!("is not a Kubernetes object: it has no kind"),
     }
     Ok(())
+}
+
+/// What the operator would make of a SingletonJob's spec.
+pub fn definition(job: &Value) -> Definition {
+    Definition::parse(&Key::new("", ""), Timestamp::UNIX_EPOCH, &job["spec"].to_string())
 }
 
 /// How a message names an object.

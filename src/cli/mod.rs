@@ -1,5 +1,6 @@
 //! The command line: one file per command, and a few that they share.
 
+mod access;
 mod adopt;
 mod backfill;
 mod cleanup;
@@ -7,12 +8,17 @@ mod cluster;
 mod controller;
 mod convert;
 mod describe;
+mod entry;
+mod errors;
+mod follow;
+mod forecast;
 mod health;
 mod lint;
 mod list;
 mod logs;
 mod manifests;
 mod next;
+mod request;
 mod run;
 mod screen;
 mod suspend;
@@ -22,10 +28,7 @@ use std::{io, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::{
-    cluster::{Access, Cluster},
-    screen::Format,
-};
+use self::{access::Access, cluster::Cluster, screen::Format};
 
 /// Runs each tick of a schedule once, as a Kubernetes Job.
 #[derive(Parser)]
@@ -92,7 +95,7 @@ pub fn main() -> ExitCode {
             CLOSED_PIPE.into()
         }
         Err(error) => {
-            screen::note(&format!("error: {}", cluster::explain(&error)));
+            screen::note(&format!("error: {}", errors::explain(&error)));
             ExitCode::FAILURE
         }
     }

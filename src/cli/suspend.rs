@@ -2,14 +2,12 @@
 
 use anyhow::{anyhow, ensure};
 use jiff::{SignedDuration, Timestamp, Unit};
-use kube::{
-    Api,
-    api::{Patch, PatchParams},
-};
+use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Entry, Selection},
+    cluster::{Cluster, Selection, for_each},
+    entry::{Entry, job_name},
     screen,
 };
 use crate::{
@@ -19,7 +17,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Targets {
-    #[arg(required_unless_present = "selector", conflicts_with_all = ["selector", "all_namespaces"])]
+    #[arg(value_parser = job_name, required_unless_present = "selector", conflicts_with_all = ["selector", "all_namespaces"])]
     names: Vec<String>,
     #[command(flatten)]
     selection: Selection,
@@ -39,28 +37,27 @@ pub struct Args {
 
 pub async fn suspend(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     let now = Timestamp::now().round(Unit::Second)?;
-    for entry in args.targets.find(&cluster).await? {
-        let zone = entry.zone();
-        let until = args
-            .until
-            .as_ref()
-            .map(|text| Moment::parse(text, &zone))
-            .transpose()
-            .map_err(|cause| anyhow!("--until: {cause}"))?;
+    // Each job reads the time in its own zone, and none is changed unless all can.
+    let end = |entry: &Entry| {
+        let until = args.until.as_ref().map(|text| Moment::parse(text, &entry.zone()));
+        let until = until.transpose().map_err(|cause| anyhow!("--until: {cause}"))?;
         let until = until.map(|moment| moment.first).or(args.duration.map(|duration| now + duration));
-        ensure!(until.is_none_or(|until| until > now), "the suspension would already be over");
+        ensure!(until.is_none_or(|until| until > now), "the suspension of {} would already be over", entry.key);
+        Ok(until)
+    };
+    let entries = args.targets.find(&cluster).await?;
+    let ends = entries.iter().map(end).collect::<Result<Vec<_>, _>>()?;
+    let suspend = async |(entry, until): (&Entry, Option<Timestamp>)| {
         let spec = json!({ "suspend": until.is_none().then_some(true), "suspendUntil": until });
-        patch(&cluster, &entry, spec, &until.map_or("suspended".into(), |until| format!("suspended until {until}")))
-            .await?;
-    }
-    Ok(())
+        patch(&cluster, entry, spec, &until.map_or("suspended".into(), |end| format!("suspended until {end}"))).await
+    };
+    for_each(entries.iter().zip(ends), suspend).await.map(drop)
 }
 
 pub async fn resume(targets: Targets, cluster: Cluster) -> anyhow::Result<()> {
-    for entry in targets.find(&cluster).await? {
-        patch(&cluster, &entry, json!({ "suspend": null, "suspendUntil": null }), "resumed").await?;
-    }
-    Ok(())
+    let resume =
+        async |entry| patch(&cluster, &entry, json!({ "suspend": null, "suspendUntil": null }), "resumed").await;
+    for_each(targets.find(&cluster).await?, resume).await.map(drop)
 }
 
 impl Targets {
@@ -68,7 +65,7 @@ impl Targets {
     async fn find(&self, cluster: &Cluster) -> anyhow::Result<Vec<Entry>> {
         let entries = match self.names.is_empty() {
             true => cluster.entries(&self.selection).await?,
-            false => futures::future::try_join_all(self.names.iter().map(|name| cluster.entry(name))).await?,
+            false => for_each(&self.names, async |name| cluster.entry(name).await).await?,
         };
         ensure!(!entries.is_empty(), "no SingletonJob matches the selector");
         Ok(entries)
@@ -76,7 +73,7 @@ impl Targets {
 }
 
 async fn patch(cluster: &Cluster, entry: &Entry, spec: serde_json::Value, done: &str) -> anyhow::Result<()> {
-    let api = Api::<SingletonJob>::namespaced(cluster.client.clone(), &entry.key.namespace);
+    let api = cluster.in_namespace(&entry.key.namespace).api::<SingletonJob>();
     api.patch_metadata(&entry.key.name, &PatchParams::default(), &Patch::Merge(json!({ "spec": spec }))).await?;
     // A closed pipe must not leave the rest unchanged.
     screen::print(&format!("{} {done}\n", entry.key)).unwrap_or_default();

@@ -1,22 +1,20 @@
 //! `singletonjob timeline`
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use console::style;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use serde::Serialize;
+use serde_json::json;
 
 use super::{
-    cluster::{Cluster, Entry, Selection},
+    cluster::{Cluster, Selection},
+    entry::Entry,
+    forecast::{Clash, Forecast, Group, MAX_TICKS, Stampede},
     screen::{self, Format},
 };
 use crate::schedule::find_zone;
 
-/// A job that ticks more often than this in the window is drawn as a solid line, and left out of the sums.
-const MAX_TICKS: usize = 1500;
 const LABEL: usize = 22;
-/// This many runs in one second are a stampede.
-const STAMPEDE: usize = 3;
 const SHOWN: usize = 3;
 
 #[derive(clap::Args)]
@@ -36,156 +34,101 @@ pub struct Args {
     output: Option<Format>,
 }
 
-/// Jobs whose runs fall at the same times. Thousands of jobs have few distinct schedules.
-struct Group<'a> {
-    members: Vec<&'a Entry>,
-    runs: Vec<Timestamp>,
-}
-
-#[derive(Serialize)]
-struct Stampede {
-    time: Timestamp,
-    runs: usize,
-}
-
-/// `waiter` falls due while `holder`, going by its recent runs, still has the lock.
-#[derive(Serialize)]
-struct Clash {
-    time: Timestamp,
-    lock: String,
-    holder: String,
-    waiter: String,
-}
-
 pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
     let entries = cluster.entries(&args.selection).await?;
     let (now, window) = (Timestamp::now(), SignedDuration::from_hours(args.hours));
-    let groups = group(&entries, now, now + window);
-    let mut load = HashMap::<Timestamp, usize>::new();
-    for group in groups.iter().filter(|group| group.runs.len() < MAX_TICKS) {
-        group.runs.iter().for_each(|time| *load.entry(*time).or_default() += group.members.len());
-    }
-    let mut stampedes: Vec<_> =
-        load.iter().filter(|(_, runs)| **runs >= STAMPEDE).map(|(&time, &runs)| Stampede { time, runs }).collect();
-    stampedes.sort_by_key(|it| (std::cmp::Reverse(it.runs), it.time));
-    let name =
-        |entry: &Entry| if args.selection.all_namespaces { entry.key.to_string() } else { entry.key.name.to_string() };
-    let clashes = clashes(&groups, name);
-    if let Some(format) = args.output {
-        let groups: Vec<_> = groups
-            .iter()
-            .map(|it| serde_json::json!({ "jobs": it.members.iter().map(|job| job.key.to_string()).collect::<Vec<_>>(), "runs": it.runs }))
-            .collect();
-        return screen::print_as(
-            &serde_json::json!({ "groups": groups, "stampedes": stampedes, "clashes": clashes }),
-            format,
-        );
-    }
-
-    let columns = screen::width() - LABEL - 2;
-    let column = |time: Timestamp| {
-        ((time.duration_since(now).div_duration_f64(window) * columns as f64) as usize).min(columns - 1)
+    let forecast = Forecast::new(&entries, now, now + window, |entry| args.selection.name(entry));
+    let Some(format) = args.output else {
+        let chart = Chart { args, now, window, columns: screen::width() - LABEL - 2, forecast };
+        return Ok(screen::print(&[chart.axis(), chart.load(), chart.rows(), chart.warnings()].concat())?);
     };
-    let clock = |time: Timestamp| {
-        time.to_zoned(args.time_zone.clone())
-            .strftime(if args.hours > 24 { "%b %d %H:%M" } else { "%H:%M" })
-            .to_string()
-    };
-    let line = |label: &str, cells: &str| format!("{}  {}\n", screen::fit(label, LABEL), cells.trim_end());
-
-    let mut axis = String::new();
-    for hour in (1..=args.hours).filter_map(|hour| Timestamp::from_second((now.as_second() / 3600 + hour) * 3600).ok())
-    {
-        let (at, used, label) = (column(hour), axis.chars().count(), format!("╷{}", clock(hour)));
-        if (used == 0 || at > used) && at + label.chars().count() <= columns {
-            axis += &(" ".repeat(at - used) + &label);
-        }
-    }
-    let mut peaks = vec![0; columns];
-    load.iter().for_each(|(time, runs)| peaks[column(*time)] = peaks[column(*time)].max(*runs));
-    let peak = peaks.iter().copied().max().unwrap_or(0);
-    let bars: String =
-        peaks.iter().filter_map(|runs| " ▁▂▃▄▅▆▇█".chars().nth((runs * 8).div_ceil(peak.max(1)))).collect();
-    let mut text = line(args.time_zone.iana_name().unwrap_or("UTC"), &axis)
-        + &line(&format!("at once (peak {peak})"), &style(bars).cyan().to_string());
-
-    let clashing: BTreeSet<_> =
-        clashes.iter().flat_map(|it| [&it.holder, &it.waiter].map(|job| (job.as_str(), column(it.time)))).collect();
-    let mut rows: Vec<_> =
-        groups.iter().flat_map(|group| group.members.iter().map(|job| (name(job), &group.runs))).collect();
-    rows.sort_by_cached_key(|(job, runs)| {
-        (
-            clashing.range((job.as_str(), 0)..=(job.as_str(), columns)).next().is_none(),
-            runs.first().copied(),
-            job.clone(),
-        )
-    });
-    for (job, runs) in rows.iter().take(args.rows) {
-        let mut cells = vec![if runs.len() >= MAX_TICKS { '━' } else { '·' }; columns];
-        runs.iter().filter(|_| runs.len() < MAX_TICKS).for_each(|time| cells[column(*time)] = '●');
-        let cell = |(at, cell): (usize, &char)| match cell {
-            _ if clashing.contains(&(job.as_str(), at)) => style('✗').red().to_string(),
-            '·' => style(cell).dim().to_string(),
-            _ => cell.to_string(),
-        };
-        text += &line(job, &cells.iter().enumerate().map(cell).collect::<String>());
-    }
-    text += &format!("\n{} of {} jobs with runs in the next {}h.\n", rows.len().min(args.rows), rows.len(), args.hours);
-    for Stampede { time, runs } in stampedes.iter().take(SHOWN) {
-        text += &screen::field(
-            "Stampede",
-            &format!("{}: {runs} runs start in one second; spread would part them", clock(*time)),
-        );
-    }
-    let mut pairs = BTreeSet::new();
-    for Clash { time, lock, holder, waiter } in
-        clashes.iter().filter(|it| pairs.insert((&it.holder, &it.waiter))).take(SHOWN)
-    {
-        text += &screen::field("Clash ✗", &format!("{}: {waiter} will wait for {holder} on lock {lock}", clock(*time)));
-    }
-    Ok(screen::print(&text)?)
+    let keys = |members: &[&Entry]| members.iter().map(|job| job.key.to_string()).collect::<Vec<_>>();
+    let groups: Vec<_> =
+        forecast.groups.iter().map(|Group { members, runs }| json!({ "jobs": keys(members), "runs": runs })).collect();
+    screen::print_as(&json!({ "groups": groups, "stampedes": forecast.stampedes, "clashes": forecast.clashes }), format)
 }
 
-fn group(entries: &[Entry], now: Timestamp, end: Timestamp) -> Vec<Group<'_>> {
-    let mut groups = BTreeMap::new();
-    for entry in entries {
-        // The first run tells apart equal schedules with different spreads, anchors or suspensions.
-        let Some(first) = entry.runs_after(now).next().filter(|first| *first <= end) else { continue };
-        let runs = || entry.runs_after(now).take_while(|time| *time <= end).take(MAX_TICKS).collect();
-        groups
-            .entry((first, &entry.definition.timing))
-            .or_insert_with(|| Group { members: Vec::new(), runs: runs() })
-            .members
-            .push(entry);
-    }
-    groups.into_values().collect()
+struct Chart<'a> {
+    args: Args,
+    now: Timestamp,
+    window: SignedDuration,
+    columns: usize,
+    forecast: Forecast<'a>,
 }
 
-fn clashes(groups: &[Group], name: impl Fn(&Entry) -> String) -> Vec<Clash> {
-    let mut locks = BTreeMap::<_, Vec<(Timestamp, &Entry)>>::new();
-    for (group, job) in groups.iter().flat_map(|group| group.members.iter().map(move |job| (group, *job))) {
-        if let Some(lock) = &job.definition.spec.lock {
-            locks.entry((&job.key.namespace, lock)).or_default().extend(group.runs.iter().map(|time| (*time, job)));
-        }
+impl Chart<'_> {
+    fn column(&self, time: Timestamp) -> usize {
+        let fraction = time.duration_since(self.now).div_duration_f64(self.window);
+        ((fraction * self.columns as f64) as usize).min(self.columns - 1)
     }
-    let longest_run = |job: &Entry| {
-        let durations =
-            job.status.recent_runs.iter().filter_map(|run| Some(run.end_time?.duration_since(run.start_time)));
-        durations.max().unwrap_or(SignedDuration::from_mins(1))
-    };
-    let mut clashes = Vec::new();
-    for ((_, lock), mut runs) in locks {
-        runs.sort_by_key(|(time, _)| *time);
-        let mut held: Option<(Timestamp, &Entry)> = None;
-        for (time, job) in runs {
-            match held.filter(|(since, holder)| time.duration_since(*since) <= longest_run(holder)) {
-                Some((_, holder)) if holder.key != job.key => {
-                    clashes.push(Clash { time, lock: lock.clone(), holder: name(holder), waiter: name(job) })
-                }
-                _ => held = Some((time, job)),
+
+    fn clock(&self, time: Timestamp) -> String {
+        let time = time.to_zoned(self.args.time_zone.clone());
+        let (date, seconds) =
+            (if self.args.hours > 24 { "%b %d " } else { "" }, if time.second() > 0 { ":%S" } else { "" });
+        time.strftime(&format!("{date}%H:%M{seconds}")).to_string()
+    }
+
+    fn axis(&self) -> String {
+        let hour = |ahead| Timestamp::from_second((self.now.as_second() / 3600 + ahead) * 3600).ok();
+        let mut axis = String::new();
+        for hour in (1..=self.args.hours).filter_map(hour) {
+            let (at, used, label) = (self.column(hour), axis.chars().count(), format!("╷{}", self.clock(hour)));
+            if (used == 0 || at > used) && at + label.chars().count() <= self.columns {
+                axis += &(" ".repeat(at - used) + &label);
             }
         }
+        line(self.args.time_zone.iana_name().unwrap_or("UTC"), &axis)
     }
-    clashes.sort_by_key(|clash| clash.time);
-    clashes
+
+    fn load(&self) -> String {
+        let mut peaks = vec![0; self.columns];
+        for (time, runs) in &self.forecast.load {
+            let peak = &mut peaks[self.column(*time)];
+            *peak = (*peak).max(*runs);
+        }
+        let peak = peaks.iter().copied().max().unwrap_or(0);
+        let bars: String =
+            peaks.iter().filter_map(|runs| " ▁▂▃▄▅▆▇█".chars().nth((runs * 8).div_ceil(peak.max(1)))).collect();
+        line(&format!("at once (peak {peak})"), &style(bars).cyan().to_string())
+    }
+
+    fn rows(&self) -> String {
+        let Self { args, forecast: Forecast { groups, clashes, .. }, .. } = self;
+        let clashing: BTreeSet<_> =
+            clashes.iter().flat_map(|it| [&it.holder, &it.waiter].map(|job| (&**job, self.column(it.time)))).collect();
+        let is_calm = |job: &str| clashing.range((job, 0)..=(job, self.columns)).next().is_none();
+        let mut rows: Vec<_> =
+            groups.iter().flat_map(|it| it.members.iter().map(|job| (args.selection.name(job), &it.runs))).collect();
+        rows.sort_by_cached_key(|(job, runs)| (is_calm(job), runs.first().copied(), job.clone()));
+        let mut text = String::new();
+        for (job, runs) in rows.iter().take(args.rows) {
+            let mut cells = vec![if runs.len() >= MAX_TICKS { '━' } else { '·' }; self.columns];
+            runs.iter().filter(|_| runs.len() < MAX_TICKS).for_each(|time| cells[self.column(*time)] = '●');
+            let cell = |(at, cell): (usize, &char)| match cell {
+                _ if clashing.contains(&(job.as_str(), at)) => style('✗').red().to_string(),
+                '·' => style(cell).dim().to_string(),
+                _ => cell.to_string(),
+            };
+            text += &line(job, &cells.iter().enumerate().map(cell).collect::<String>());
+        }
+        format!("{text}\n{} of {} jobs with runs in the next {}h.\n", rows.len().min(args.rows), rows.len(), args.hours)
+    }
+
+    fn warnings(&self) -> String {
+        let stampedes = self.forecast.stampedes.iter().take(SHOWN).map(|Stampede { time, runs }| {
+            let text = format!("{}: {runs} runs start in one second; spread would part them", self.clock(*time));
+            screen::field("Stampede", &text)
+        });
+        let mut pairs = BTreeSet::new();
+        let clashes = self.forecast.clashes.iter().filter(|it| pairs.insert((&it.holder, &it.waiter)));
+        let clashes = clashes.take(SHOWN).map(|Clash { time, lock, holder, waiter }| {
+            screen::field("Clash ✗", &format!("{}: {waiter} will wait for {holder} on lock {lock}", self.clock(*time)))
+        });
+        stampedes.chain(clashes).collect()
+    }
+}
+
+fn line(label: &str, cells: &str) -> String {
+    format!("{}  {}\n", screen::fit(label, LABEL), cells.trim_end())
 }

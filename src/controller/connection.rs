@@ -2,54 +2,17 @@
 
 use std::time::Duration;
 
-use http::{HeaderValue, Method, Request, header};
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
-};
+use http::{Method, Request, header};
 use jiff::{Timestamp, fmt::rfc2822};
-use kube::{
-    Client, Config,
-    client::{Body, ConfigExt},
-    core::Status,
-};
+use kube::{Client, Config, client::Body, core::Status};
 use serde::de::DeserializeOwned;
 
+use super::client::client;
 use crate::{api::names, plan::Failure};
 
 const JSON: &str = "application/json";
 /// Spares both sides the spec, where only the new metadata is wanted.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-
-pub fn tune(mut config: Config) -> Config {
-    // The client would repeat a create for minutes, unseen by the planner.
-    config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(2));
-    let agent = HeaderValue::from_static(concat!("singletonjob/", env!("CARGO_PKG_VERSION")));
-    config.headers.push((header::USER_AGENT, agent));
-    config
-}
-
-/// kube's own client leaves Nagle's algorithm on, which stalls the first request of every connection for 40 ms.
-pub fn client(config: &Config) -> kube::Result<Client> {
-    if config.proxy_url.is_some() {
-        return Client::try_from(config.clone());
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(config.connect_timeout);
-    let pool = legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .build(config.rustls_https_connector_with_connector(tcp)?);
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
-        .service(pool);
-    Ok(Client::new(service, &config.default_namespace))
-}
 
 /// A pool of connections of its own.
 #[derive(Clone)]

@@ -15,7 +15,8 @@ use tokio::time::{sleep, timeout};
 use super::{
     Replica,
     connection::{Connection, causes},
-    wire::{Watched, Wire, WireCustom, WireJob},
+    watched::Watched,
+    wire::{Wire, WireCustom, WireJob},
 };
 use crate::{
     api::{RunRequest, SingletonJob, names},

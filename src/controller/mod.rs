@@ -1,6 +1,7 @@
 //! The operator's I/O: watches in, calls out, and the Lease. It decides nothing.
 
 mod calls;
+mod client;
 mod connection;
 mod events;
 mod feeds;
@@ -11,6 +12,7 @@ mod metrics;
 mod preflight;
 mod server;
 mod shard;
+mod watched;
 mod wire;
 
 use std::{
@@ -21,7 +23,7 @@ use std::{
 
 use anyhow::Context;
 pub use calls::remove_finalizer_patch;
-pub use connection::client;
+pub use client::client;
 use futures::future::join_all;
 use tokio::{
     net::TcpListener,
@@ -72,7 +74,7 @@ struct Replica {
 /// Runs one replica until SIGTERM or SIGINT. Once it has started, no failure of the cluster ends it.
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let config = connection::tune(options.config.clone());
+    let config = client::tune(options.config.clone());
     let connection = Connection::new(&config)?;
     preflight::check(&connection, &options).await?;
 

@@ -1,12 +1,8 @@
 //! Decodes just what the planner reads. Nothing that a user can store makes a list or a watch fail.
 
-use std::{borrow::Cow, marker::PhantomData, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use kube::{
-    Resource,
-    core::{ApiResource, DynamicResourceScope, ObjectMeta},
-};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
@@ -21,7 +17,7 @@ pub struct Metadata {
     name: String,
     namespace: String,
     uid: String,
-    resource_version: String,
+    pub resource_version: String,
     generation: i64,
     creation_timestamp: Timestamp,
     deletion_timestamp: Option<Timestamp>,
@@ -112,8 +108,7 @@ struct JobCondition {
 impl WireJob {
     pub fn into_view(self) -> JobView {
         let Self { metadata, spec, status } = self;
-        let end =
-            status.conditions.iter().find(|it| it.status == "True" && matches!(&*it.r#type, "Complete" | "Failed"));
+        let end = status.conditions.iter().find(|it| JobState::is_end(&it.r#type, &it.status));
         let state = match end {
             Some(end) => JobState::Finished {
                 at: end.last_transition_time.unwrap_or(metadata.creation_timestamp),
@@ -194,53 +189,5 @@ impl Wire for WireCustom {
             status.map(|status| Arc::new(serde_json::from_str(status.get()).inspect_err(warn).unwrap_or_else(blank)));
         let view = SubjectView { meta, generation: metadata.generation, spec: spec.into(), status };
         Some((Key::new(&metadata.namespace, &metadata.name), Object::SingletonJob(view)))
-    }
-}
-
-/// A decoded object, in the form that kube's watcher needs.
-#[derive(derive_more::Debug, Deserialize)]
-#[serde(from = "W", bound = "W: Wire")]
-pub struct Watched<W> {
-    /// Only the resourceVersion, from which the watcher resumes.
-    metadata: ObjectMeta,
-    pub decoded: Option<(Key, Object)>,
-    wire: PhantomData<fn() -> W>,
-}
-
-impl<W: Wire> From<W> for Watched<W> {
-    fn from(wire: W) -> Self {
-        let metadata =
-            ObjectMeta { resource_version: Some(wire.metadata().resource_version.clone()), ..Default::default() };
-        Self { metadata, decoded: wire.decode(), wire: PhantomData }
-    }
-}
-
-impl<W> Clone for Watched<W> {
-    fn clone(&self) -> Self {
-        Self { metadata: self.metadata.clone(), decoded: self.decoded.clone(), wire: PhantomData }
-    }
-}
-
-impl<W> Resource for Watched<W> {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

@@ -120,3 +120,44 @@ impl Dispatcher {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Priority::*, *};
+
+    fn queue(dispatcher: &mut Dispatcher, namespace: &str, priority: Priority, count: usize) {
+        (0..count).for_each(|index| dispatcher.push(Key::new(namespace, &index.to_string()), priority));
+    }
+
+    /// Starts all that may start, and returns how many urgent and routine calls that is.
+    fn start(dispatcher: &mut Dispatcher, now: Uptime) -> [usize; 2] {
+        let mut started = [0; 2];
+        while let Some((key, priority)) = dispatcher.pop(now) {
+            dispatcher.started(&key, priority, now);
+            started[priority as usize] += 1;
+        }
+        started
+    }
+
+    #[test]
+    fn in_a_burst_bookkeeping_trickles_and_does_not_stop() {
+        let mut dispatcher = Dispatcher::default();
+        queue(&mut dispatcher, "one", Routine, 100);
+        queue(&mut dispatcher, "one", Urgent, 100);
+        let now = Uptime::from_secs(1);
+        assert_eq!(start(&mut dispatcher, now), [32, 1]);
+        dispatcher.finished(&Key::new("one", "0"), dispatcher.calls);
+        assert_eq!(start(&mut dispatcher, now + TRICKLE / 2), [0, 0]);
+        assert_eq!(start(&mut dispatcher, now + TRICKLE), [0, 1]);
+    }
+
+    #[test]
+    fn namespaces_whose_calls_hang_leave_room_for_another() {
+        let mut dispatcher = Dispatcher::default();
+        (0..20).for_each(|index| queue(&mut dispatcher, &index.to_string(), Urgent, 100));
+        let hanging: usize = (0..20).map(|round| start(&mut dispatcher, SLOW * round)[0]).sum();
+        assert_eq!(hanging, CROWDED);
+        queue(&mut dispatcher, "healthy", Urgent, 1);
+        assert_eq!(start(&mut dispatcher, SLOW * 20), [1, 0]);
+    }
+}

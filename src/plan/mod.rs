@@ -14,6 +14,7 @@ pub mod manifest;
 mod notice;
 mod planner;
 mod pod;
+mod reads;
 mod slot;
 mod view;
 

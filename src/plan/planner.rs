@@ -15,6 +15,7 @@ use super::{
     draft::{self, Context, Plan},
     lock::Locks,
     notice,
+    reads::{CaughtUp, Reads},
     slot::{Presence, Slot},
 };
 use crate::{
@@ -40,14 +41,6 @@ pub struct Summary {
     pub status: Arc<SingletonJobStatus>,
 }
 
-struct Term {
-    id: u64,
-    /// When the takeover read ended. Until then, nothing is planned.
-    began: Option<Uptime>,
-    /// The permit's `since`. When that moves, this replica was cut off, and so were its watches.
-    unbroken_since: Timestamp,
-}
-
 pub struct Planner {
     grace: Duration,
     /// A fixed hasher keeps the order of iteration, and so a simulation, repeatable.
@@ -56,12 +49,7 @@ pub struct Planner {
     dirty: VecDeque<Key>,
     timers: BTreeSet<(Timestamp, Key)>,
     dispatcher: Dispatcher,
-    term: Option<Term>,
-    /// Consistent reads still to be made, and when the first of them was asked for.
-    reads: VecDeque<Kind>,
-    read_began: Option<Timestamp>,
-    /// When the last consistent read of the Jobs began.
-    jobs_read: Timestamp,
+    reads: Reads,
     events: u64,
     lists_began: [u64; Kind::ALL.len()],
     /// The time of the last status write that may yet be applied.
@@ -77,10 +65,7 @@ impl Planner {
             dirty: VecDeque::new(),
             timers: BTreeSet::new(),
             dispatcher: Dispatcher::default(),
-            term: None,
-            reads: VecDeque::new(),
-            read_began: None,
-            jobs_read: Timestamp::MIN,
+            reads: Reads::new(),
             events: 0,
             lists_began: Default::default(),
             unanswered_write: Timestamp::MIN,
@@ -113,34 +98,12 @@ impl Planner {
     /// Takes the elector's latest word, and returns a kind to list afresh.
     /// A later request replaces an earlier one. Answer with [`Self::read_done`].
     pub fn next_read(&mut self, permit: Option<&Permit>, now: Now) -> Option<Kind> {
-        if permit.map(|permit| permit.term) != self.term.as_ref().map(|term| term.id) {
-            self.term = permit.map(|permit| Term { id: permit.term, began: None, unbroken_since: permit.since });
-            (self.reads, self.read_began) = (permit.map(|_| Kind::ALL.into()).unwrap_or_default(), None);
-        }
-        if let Some((term, permit)) =
-            self.term.as_mut().zip(permit).filter(|(term, permit)| term.unbroken_since != permit.since)
-        {
-            term.unbroken_since = permit.since;
-            self.reads.push_back(Kind::Job);
-        }
-        let kind = *self.reads.front().filter(|_| self.read_began.is_none())?;
-        // No earlier than the permit, even if the clock was corrected in between.
-        self.read_began = Some(permit.map_or(now.time, |permit| permit.since.max(now.time)));
-        Some(kind)
+        self.reads.next(permit, now)
     }
 
     pub fn read_done(&mut self, permit: &Permit, now: Now) {
-        let Some(began) = self.read_began.take().filter(|_| self.term.as_ref().is_some_and(|it| it.id == permit.term))
-        else {
-            return;
-        };
-        let was_cut_off = self.jobs_read < permit.since;
-        if self.reads.pop_front() == Some(Kind::Job) {
-            self.jobs_read = began;
-        }
-        let Some(term) = self.term.as_mut().filter(|_| self.reads.is_empty()) else { return };
-        let is_takeover = term.began.is_none();
-        let began = *term.began.get_or_insert(now.uptime);
+        let Some(CaughtUp { began, is_takeover, was_cut_off }) = self.reads.done(permit, now) else { return };
+        let jobs_read = self.reads.jobs_read;
         let keys: Vec<_> = self
             .slots
             .iter()
@@ -148,20 +111,12 @@ impl Planner {
             .map(|(key, _)| key.clone())
             .collect();
         for key in keys {
-            let context = Context {
-                key: &key,
-                now,
-                permit,
-                began,
-                grace: self.grace,
-                locks: &self.locks,
-                jobs_read: self.jobs_read,
-            };
+            let context = Context { key: &key, now, permit, began, grace: self.grace, locks: &self.locks, jobs_read };
             if let Some(slot) = self.slots.get_mut(&key) {
                 let inherited = is_takeover.then(|| draft::inherited_doubt(slot, context)).flatten();
                 slot.doubts.extend(inherited);
                 // Had the create been stored, this read would have shown it.
-                slot.doubts.retain(|doubt| later(doubt.not_after, self.grace) > self.jobs_read);
+                slot.doubts.retain(|doubt| later(doubt.not_after, self.grace) > jobs_read);
             }
             self.changed(&key, now);
         }
@@ -233,7 +188,7 @@ impl Planner {
 
     /// What the next holder must know, if this one sends nothing more.
     pub fn handover(&self, permit: &Permit, now: Now) -> Handover {
-        let has_read = self.term.as_ref().is_some_and(|term| term.id == permit.term && term.began.is_some());
+        let has_read = self.reads.began(permit).is_some();
         let creates = self.slots.values().flat_map(|slot| slot.doubts.iter().chain(&slot.attempt));
         let last_write = if self.calls_in_flight() > 0 { now.time } else { self.unanswered_write };
         Handover {
@@ -249,7 +204,7 @@ impl Planner {
     }
 
     fn acting_since(&self, permit: &Permit, now: Now) -> Option<Uptime> {
-        self.term.as_ref().filter(|term| term.id == permit.term && permit.is_valid(now.uptime))?.began
+        self.reads.began(permit).filter(|_| permit.is_valid(now.uptime))
     }
 
     /// Plans one slot, queues what it wants, and takes its first call if it has the `turn` for it.
@@ -257,14 +212,14 @@ impl Planner {
         let slot = self.slots.get_mut(key)?;
         slot.doubts.retain(|doubt| !doubt.landed || now.time < later(doubt.not_after, self.grace));
         let context =
-            Context { key, now, permit, began, grace: self.grace, locks: &self.locks, jobs_read: self.jobs_read };
+            Context { key, now, permit, began, grace: self.grace, locks: &self.locks, jobs_read: self.reads.jobs_read };
         let Plan { mut calls, is_decisive, wake, uses_census, needs_jobs_read } = draft::plan(slot, context);
         slot.is_dirty &= turn.is_some();
         if !uses_census {
             slot.censuses = Vec::new();
         }
-        if needs_jobs_read && self.reads.is_empty() {
-            self.reads.push_back(Kind::Job);
+        if needs_jobs_read {
+            self.reads.want_jobs();
         }
         if slot.wake != wake {
             slot.wake.map(|old| self.timers.remove(&(old, key.clone())));
@@ -285,9 +240,8 @@ impl Planner {
     }
 
     fn changed(&mut self, key: &Key, now: Now) {
-        let is_acting = self.term.as_ref().is_some_and(|term| term.began.is_some());
         if let Some(slot) = self.slots.get_mut(key) {
-            slot.prune(is_acting);
+            slot.prune(self.reads.has_begun());
         }
         self.restake(key, now);
         match self.slots.get(key).filter(|slot| slot.is_empty()).map(|slot| slot.wake) {
@@ -311,7 +265,7 @@ impl Planner {
 
     fn mark_dirty(&mut self, key: &Key) {
         // A standby plans nothing, and a takeover marks everything.
-        if self.term.is_some()
+        if self.reads.has_term()
             && self.slots.get_mut(key).is_some_and(|slot| !std::mem::replace(&mut slot.is_dirty, true))
         {
             self.dirty.push_back(key.clone());

@@ -62,3 +62,29 @@ impl From<&Pod> for PodView {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn with_init_container(name: &str, state: Value) -> PodView {
+        let pod = json!({
+            "spec": { "containers": [], "initContainers": [{ "name": "setup" }, { "name": "proxy", "restartPolicy": "Always" }] },
+            "status": { "phase": "Pending", "initContainerStatuses": [{ "name": name, "state": state }] },
+        });
+        PodView::from(&serde_json::from_value::<Pod>(pod).unwrap())
+    }
+
+    #[test]
+    fn an_init_container_is_work_only_until_it_is_done_and_a_sidecar_never() {
+        assert!(with_init_container("setup", json!({ "running": {} })).worked);
+        assert!(with_init_container("setup", json!({ "terminated": { "exitCode": 1 } })).worked);
+        assert!(!with_init_container("proxy", json!({ "running": {} })).worked);
+
+        let end = Timestamp::constant(1_800_000_000, 0);
+        let done = with_init_container("setup", json!({ "terminated": { "exitCode": 0, "finishedAt": end } }));
+        assert_eq!((done.worked, done.progressed), (false, Some(end)));
+    }
+}

@@ -113,7 +113,7 @@ fn from_fields(words: &[&str], dialect: Option<Dialect>) -> Result<(Dialect, Pat
                 Some(Spring) => "6 in the Spring dialect",
                 Some(Quartz) => "6 or 7 in the Quartz dialect",
             };
-            Err(format!("has {} fields; expected {expected}", words.len()))
+            Err(format!("has {} field{}; expected {expected}", words.len(), if words.len() == 1 { "" } else { "s" }))
         }
     }
 }

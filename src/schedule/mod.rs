@@ -13,6 +13,6 @@ mod zone;
 mod zoned;
 
 pub use expression::{Dialect, Expression};
-pub use moment::{Moment, duration};
+pub use moment::{Moment, duration, just_before};
 pub use timetable::Timetable;
 pub use zone::find_zone;

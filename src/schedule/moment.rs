@@ -42,6 +42,11 @@ impl Moment {
     }
 }
 
+/// The ticks after this are those from `time` on.
+pub fn just_before(time: Timestamp) -> Timestamp {
+    time.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(Timestamp::MIN)
+}
+
 /// Reads a duration such as `90s`, `1h30m` or `8d`, of at most ten years. A day is 24 hours.
 pub fn duration(text: &str) -> Result<SignedDuration, String> {
     let span = text.trim().to_lowercase().parse::<Span>();

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use singletonjob::api::ConditionType;
+use singletonjob::api::{ConditionType, Reason};
 use xtask::process;
 
 use crate::{overlap::image_pull_failure, scenario::*};
@@ -27,6 +27,9 @@ async fn list_shows_health_and_the_holder_and_finds_overdue_jobs_with_the_operat
         "{out}"
     );
     assert!(out.contains(&format!("holds Lease {}/singletonjob", it.namespace)) && !out.contains('\u{1b}'), "{out}");
+
+    let (code, _, errors) = it.cli("list --fail-if-overdue -l team=misspelt").await;
+    assert!(code == 1 && errors.contains("no SingletonJobs match team=misspelt"), "{errors}");
 
     it.kill("one");
     let check = format!("list -A -l team={} --fail-if-overdue --overdue-after 2s -o json", it.namespace);
@@ -79,7 +82,12 @@ async fn run_waits_and_exits_with_the_runs_result() {
     it.apply("report", spec).await;
     let (code, _, errors) = it.cli("run report -p MONTH=1").await;
     assert!(code == 1 && errors.contains("which has: DAY"), "{errors}");
-    assert!(it.cli("logs report").await.2.contains("never ran"));
+    assert!(it.cli("logs sj/report").await.2.contains("never ran"));
+    it.apply("typo", json!({ "schedule": NEVER_SOON, "jobTemplate": { "spec": { "backofLimit": 0 } } })).await;
+    it.status("typo", |status| reason(status, ConditionType::Ready) == Some(Reason::InvalidTemplate)).await;
+    let (code, _, errors) = it.cli("run typo --wait").await;
+    assert!(code == 1 && errors.contains("backofLimit"), "{errors}");
+    assert_eq!(it.must("GET", "runrequests", Value::Null).await["items"], json!([]));
 
     for (index, (phase, expected)) in [("Succeeded", 0), ("Failed", 3)].into_iter().enumerate() {
         let kubelet = async {
@@ -106,15 +114,22 @@ async fn backfill_previews_and_then_runs_the_range() {
 
     assert_eq!(it.cli("backfill report --from 2024-01-01 --to 2025-01-01").await.0, 0);
     assert_eq!(it.witness.ticks("report").len(), 2);
+    let warning = it.cli("backfill report --from 2020-01-01 --to 2024-06-01 --dry-run").await.2;
+    assert!(warning.contains("At least 1 of these succeeded already"), "{warning}");
+    assert!(it.cli("backfill report --from 2025-01-01 --to 2024-01-01").await.2.contains("from is after to"));
 }
 
 #[tokio::test]
-async fn suspend_changes_nothing_unless_every_name_exists() {
+async fn suspend_changes_nothing_unless_it_can_change_every_job() {
     let it = Scenario::empty().await;
     it.apply("report", json!({ "schedule": "@daily" })).await;
     let spec = async || it.must("GET", "singletonjobs/report", Value::Null).await["spec"].take();
     assert_eq!(it.cli("suspend report reprot").await.0, 1);
-    assert_eq!(spec().await["suspend"], Value::Null);
+    it.apply("east", json!({ "schedule": "@daily", "timeZone": "Asia/Tokyo" })).await;
+    let past_in_tokyo = (Timestamp::now() + seconds(3600)).strftime("%Y-%m-%dT%H:%M");
+    let (code, _, errors) = it.cli(&format!("suspend report east --until {past_in_tokyo}")).await;
+    assert!(code == 1 && errors.contains("/east would already be over"), "{errors}");
+    assert_eq!((&spec().await["suspend"], &spec().await["suspendUntil"]), (&Value::Null, &Value::Null));
 
     assert_eq!(it.cli("suspend report --for 2h").await.0, 0);
     let until: Timestamp = spec().await["suspendUntil"].as_str().unwrap().parse().unwrap();

@@ -74,6 +74,22 @@ async fn a_singleton_job_applied_again_waits_for_pods_that_only_a_list_can_find(
 }
 
 #[tokio::test]
+async fn a_live_pod_is_found_behind_more_than_a_page_of_ended_ones() {
+    let it = Scenario::new().await;
+    for index in 0..=120 {
+        let labels = json!({ "singletonjob.dev/name": "report" });
+        let spec = xtask::cluster::job_spec()["template"]["spec"].take();
+        let name = format!("old-{index:03}");
+        it.must("POST", "pods", json!({ "metadata": { "name": name, "labels": labels }, "spec": spec })).await;
+        let phase = if index < 120 { "Succeeded" } else { "Running" };
+        it.must("PATCH", &format!("pods/{name}/status"), json!({ "status": { "phase": phase } })).await;
+    }
+    it.apply("report", json!({ "schedule": EVERY_SECOND })).await;
+    let status = it.status("report", |status| status.started_runs > 0 || !status.recent_skips.is_empty()).await;
+    assert_eq!((status.started_runs, status.active[0].job.as_str()), (0, "old-120"));
+}
+
+#[tokio::test]
 async fn a_namespace_with_running_jobs_can_be_deleted() {
     let mut it = Scenario::empty().await;
     let doomed = Scenario::empty().await;

@@ -20,9 +20,13 @@ async fn no_cluster_is_explained() {
     let closed = cluster.write_kubeconfig("closed", &format!("https://127.0.0.1:{}", free_port()), "token").unwrap();
     assert!(refusal(&closed).await.contains("Check that it is running"));
 
-    let mut command = process::command(BINARY, "controller --kubeconfig");
-    command.arg(cluster.sandbox.path("absent"));
+    let mut command = process::command(BINARY, "controller");
+    command.env_clear().env("KUBECONFIG", cluster.sandbox.path("absent"));
     assert!(outcome(command).await.2.contains("found no cluster. Set KUBECONFIG"));
+
+    let mut command = process::command(BINARY, "controller --context misspelt");
+    command.env("KUBECONFIG", closed);
+    assert!(outcome(command).await.2.contains("cannot use that kubeconfig or context"));
 }
 
 #[tokio::test]

@@ -1,11 +1,10 @@
 //! The part of the status that is for people and alerts, derived from the rest.
 
-use std::time::Duration;
-
-use super::{Draft, earlier};
+use super::Draft;
 use crate::{
     api::{Condition, ConditionType, Reason, SkipReason, Truth, clip},
     election::later,
+    schedule::just_before,
 };
 
 type Finding = (Truth, Reason, String);
@@ -39,9 +38,7 @@ impl Draft<'_> {
         let watermark = self.status.ledger.watermark;
         let after = match self.status.ledger.halted {
             None => watermark,
-            Some(SkipReason::Suspended) => {
-                watermark.max(earlier(self.definition.spec.suspend_until?, Duration::from_nanos(1)))
-            }
+            Some(SkipReason::Suspended) => watermark.max(just_before(self.definition.spec.suspend_until?)),
             Some(_) => return None,
         };
         self.timetable()?.next_after(after).map(|tick| self.due(tick))

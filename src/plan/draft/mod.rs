@@ -4,6 +4,7 @@
 //! it is stored, and a decision that was never stored is simply made again.
 
 mod chores;
+mod claim;
 mod conditions;
 mod gate;
 pub mod requests;
@@ -14,16 +15,17 @@ mod ticks;
 
 use std::{sync::Arc, time::Duration};
 
+pub use claim::inherited_doubt;
 use jiff::Timestamp;
 
 use super::{
     Action, Definition, JobOrder, Key, Lane, PodScope, PodView,
     dispatch::Priority,
     lock::Locks,
-    slot::{Doubt, Slot, Subject},
+    slot::{Slot, Subject},
 };
 use crate::{
-    api::{ConditionType, Ledger, Run, SingletonJobStatus, names},
+    api::{ConditionType, Ledger, Run, SingletonJobStatus},
     election::{Now, Permit, Uptime, later},
 };
 
@@ -103,30 +105,6 @@ pub fn plan(slot: &Slot, context: Context) -> Plan {
         lane.busy_since.is_none() && plan.reached(context.time_at(lane.retry_at), &context)
     });
     Plan { calls, ..plan }
-}
-
-/// The one create that the previous holder may have in flight for this slot.
-pub fn inherited_doubt(slot: &Slot, context: Context) -> Option<Doubt> {
-    let horizon = context.permit.inherited.horizon;
-    let subject = slot.subject.as_deref().filter(|it| it.stored().is_some() && !context.permit.inherited.settled)?;
-    let mut draft = Draft::open(slot, subject, context);
-    draft.record_starts();
-    let Draft { status, definition, .. } = &draft;
-    let doubt = |job, lock| Some(Doubt { job, not_after: horizon, lock, landed: false });
-    if let Some(run) = &status.ledger.starting {
-        return doubt(Some(run.job.clone()), run.lock.clone());
-    }
-    // After an edit, the previous holder may have been going by either spec.
-    let is_unedited = status.observed_generation == Some(subject.view.generation);
-    let live_runs = slot.jobs.iter().filter(|job| job.is_live() && job.view.is_owned_by(&subject.view.meta)).count();
-    let gate_was_shut = is_unedited && (definition.spec.lock.is_some() || live_runs >= definition.capacity());
-    if gate_was_shut || status.ledger.halted.is_some() || !status.waiting.is_empty() {
-        return None;
-    }
-    match draft.next_tick().filter(|_| status.ledger.timing == definition.timing) {
-        Some((tick, due)) => doubt(Some(names::tick_job(&context.key.name, tick)), None).filter(|_| due <= horizon),
-        None => doubt(None, None).filter(|_| status.next_schedule_time.is_some_and(|due| due <= horizon)),
-    }
 }
 
 struct Draft<'a> {

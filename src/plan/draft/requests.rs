@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Context, Draft, Plan, earlier, gate::Gate};
+use super::{Context, Draft, Plan, gate::Gate};
 use crate::{
     api::{
         Acceptance, ConcurrencyPolicy, MAX_BACKFILL_TICKS, Outcome, Phase, RequestProgress, RequestRef, Run,
@@ -15,7 +15,7 @@ use crate::{
     },
     election::later,
     plan::{Action, Definition, Lane, RequestView, dispatch::Priority, slot::Slot},
-    schedule::Moment,
+    schedule::{Moment, just_before},
 };
 
 /// Bounds the ledger. Further requests wait their turn.
@@ -56,9 +56,12 @@ fn times<'a>(
     };
     let moment =
         |field, text| Moment::parse(text, timetable.zone()).map_err(|cause| format!("spec.backfill.{field}: {cause}"));
-    let (first, last) = (moment("from", &range.from)?.first, moment("to", &range.to)?.last.min(created));
-    let after = after.unwrap_or(earlier(first, Duration::from_nanos(1)));
-    Ok(Box::new(timetable.ticks_after(after).take_while(move |tick| *tick <= last)))
+    let (first, last) = (moment("from", &range.from)?.first, moment("to", &range.to)?.last);
+    if first > last {
+        return Err("spec.backfill: from is after to".into());
+    }
+    let after = after.unwrap_or(just_before(first));
+    Ok(Box::new(timetable.ticks_after(after).take_while(move |tick| *tick <= last.min(created))))
 }
 
 /// The plan for requests whose SingletonJob does not exist.

@@ -9,7 +9,7 @@ use crate::{
     api::{CatchUp, ConcurrencyPolicy, SkipReason},
     election::later,
     plan::{PodScope, slot::SETTLE},
-    schedule::Timetable,
+    schedule::{Timetable, just_before},
 };
 
 /// A tick that fell due this shortly before a replica could act, as in a takeover, was not missed.
@@ -70,12 +70,7 @@ impl<'a> Draft<'a> {
         let halt = self.halt();
         if halt != self.status.ledger.halted {
             if let Some(reason) = self.status.ledger.halted {
-                let expiry = self
-                    .definition
-                    .spec
-                    .suspend_until
-                    .filter(|_| halt.is_none())
-                    .map(|end| earlier(end, Duration::from_nanos(1)));
+                let expiry = self.definition.spec.suspend_until.filter(|_| halt.is_none()).map(just_before);
                 let is_unedited = self.status.observed_generation == Some(self.subject.view.generation);
                 self.skip_through(
                     expiry.map_or(seen, |end| if is_unedited { end } else { end.max(seen) }),
@@ -128,7 +123,7 @@ impl<'a> Draft<'a> {
         let Some(timetable) = self.timetable() else { return };
         let watermark = self.status.ledger.watermark;
         let missed_through = timetable.due_through(earlier(self.on_time_from(), SECOND));
-        let before = |tick: Timestamp| timetable.latest(watermark, earlier(tick, SECOND));
+        let before = |tick: Timestamp| timetable.latest(watermark, just_before(tick));
         if watermark >= missed_through {
             return;
         }
@@ -143,7 +138,7 @@ impl<'a> Draft<'a> {
             CatchUp::All => self.definition.catch_up_all().unwrap_or(0).saturating_sub(self.status.waiting.len()),
         };
         let kept: Vec<_> = std::iter::successors(Some(last_missed), |tick| before(*tick)).take(keep).collect();
-        self.skip_through(kept.last().map_or(last_missed, |first| earlier(*first, SECOND)), SkipReason::Missed, None);
+        self.skip_through(kept.last().map_or(last_missed, |first| just_before(*first)), SkipReason::Missed, None);
         if self.definition.spec.catch_up == CatchUp::All {
             kept.into_iter().rev().for_each(|tick| self.enqueue(tick));
         }

@@ -721,6 +721,7 @@ spec:
                 nullable: true
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: SingletonJob
