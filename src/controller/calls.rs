@@ -46,7 +46,7 @@ pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -
         Action::WriteRequestStatus { request, status } => {
             write_status(connection, ours("runrequests", request), "RunRequest", request, status).await
         }
-        Action::ListPods(scope) => list_pods(connection, key, scope).await.map(Success::Pods),
+        Action::ListPods { scope, along } => list_pods(connection, key, scope, along).await.map(Success::Pods),
         Action::RemoveFinalizer { job } => {
             let patch = Ask::write(Method::PATCH, format!("{jobs}/{}", job.name), &remove_finalizer_patch(&job.uid));
             unless_gone(connection, patch).await
@@ -59,9 +59,17 @@ pub async fn perform(connection: &Connection, Call { key, action, .. }: &Call) -
 }
 
 /// In pages, all of one snapshot, so that a Job with thousands of Pods costs little memory.
-async fn list_pods(connection: &Connection, key: &Key, scope: &PodScope) -> Result<Vec<PodView>, Failure> {
+async fn list_pods(
+    connection: &Connection,
+    key: &Key,
+    scope: &PodScope,
+    along: &[Key],
+) -> Result<Vec<PodView>, Failure> {
     let mut params = match scope {
-        PodScope::Name => ListParams::default().labels(&format!("{}={}", names::NAME, names::label_value(&key.name))),
+        PodScope::Name => {
+            let values: Vec<_> = along.iter().chain([key]).map(|key| names::label_value(&key.name)).collect();
+            ListParams::default().labels(&format!("{} in ({})", names::NAME, values.join(",")))
+        }
         PodScope::Lock(lock) => ListParams::default()
             .labels(&format!("{}={lock}", names::LOCK))
             .fields("status.phase!=Succeeded,status.phase!=Failed"),

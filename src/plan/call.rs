@@ -27,8 +27,11 @@ pub enum Action {
         subject: Meta,
         status: Arc<SingletonJobStatus>,
     },
-    /// Must be a consistent read.
-    ListPods(PodScope),
+    /// Must be a consistent read. With [`PodScope::Name`], it also lists the Pods of the names `along`.
+    ListPods {
+        scope: PodScope,
+        along: Vec<Key>,
+    },
     RemoveFinalizer {
         job: Meta,
     },
@@ -86,7 +89,7 @@ impl Action {
             Self::CreateJob(_) => Lane::Create,
             Self::CheckJob(_) => Lane::Check,
             Self::WriteStatus { .. } => Lane::Status,
-            Self::ListPods(_) => Lane::Pods,
+            Self::ListPods { .. } => Lane::Pods,
             Self::RemoveFinalizer { .. } => Lane::Finalizer,
             Self::DeleteJob { .. } => Lane::Delete,
             Self::WriteRequestStatus { .. } | Self::DeleteRequest { .. } => Lane::Request,

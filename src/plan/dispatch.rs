@@ -63,6 +63,11 @@ impl Dispatcher {
         Some((key, priority))
     }
 
+    /// Who else waits in this namespace, first in line first.
+    pub fn waiting(&self, namespace: &str, priority: Priority) -> impl Iterator<Item = &Key> {
+        self.namespaces.get(namespace).into_iter().flat_map(move |it| &it.waiting[priority as usize])
+    }
+
     /// Returns the call's id.
     pub fn started(&mut self, key: &Key, priority: Priority, now: Uptime) -> u64 {
         self.namespaces.entry(key.namespace.clone()).or_default().in_flight[priority as usize] += 1;

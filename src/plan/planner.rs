@@ -10,7 +10,7 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    Action, Call, Key, Kind, Notice, Object, Reply,
+    Action, Call, Failure, Key, Kind, Lane, Notice, Object, PodScope, Reply, Success,
     dispatch::{Dispatcher, Priority},
     draft::{self, Context, Plan},
     lock::Locks,
@@ -19,12 +19,16 @@ use super::{
     slot::{Presence, Slot},
 };
 use crate::{
-    api::SingletonJobStatus,
+    api::{SingletonJobStatus, names},
     election::{Handover, Now, Permit, Uptime, later},
 };
 
 /// How many slots are planned before the caller gets to do I/O, so that a burst's first Job is not kept waiting.
 const BATCH: usize = 64;
+
+/// How many other names one list of Pods can take along. Each list costs the API server a scan of the namespace's
+/// Pods, and up to 100 ms of waiting for its cache.
+const ALONG: usize = 63;
 
 /// News from a watch.
 #[derive(Clone, Debug)]
@@ -168,13 +172,24 @@ impl Planner {
                     message,
                 }));
             }
-            (Action::WriteStatus { .. }, Err(super::Failure::Unknown(_))) => self.unanswered_write = now.time,
+            (Action::WriteStatus { .. }, Err(Failure::Unknown(_))) => self.unanswered_write = now.time,
             _ => {}
         }
         self.events += 1;
-        self.slots.entry(key.clone()).or_default().replied(action, reply, self.events, sent, now.uptime);
-        self.changed(&key, now);
+        match action {
+            Action::ListPods { scope: PodScope::Name, along } => {
+                for key in along.iter().chain([&key]) {
+                    self.settle(key, list_by_name(), share_of(key, &reply), sent, now);
+                }
+            }
+            action => self.settle(&key, action, reply, sent, now),
+        }
         notices
+    }
+
+    fn settle(&mut self, key: &Key, action: Action, reply: Reply, sent: Uptime, now: Now) {
+        self.slots.entry(key.clone()).or_default().replied(action, reply, self.events, sent, now.uptime);
+        self.changed(key, now);
     }
 
     pub fn calls_in_flight(&self) -> usize {
@@ -227,16 +242,29 @@ impl Planner {
             slot.wake = wake;
         }
         let taken = calls.iter().position(|(priority, _)| Some(*priority) == turn).map(|index| calls.remove(index));
+        slot.wants_pods = calls.iter().any(|(_, it)| matches!(it, Action::ListPods { scope: PodScope::Name, .. }));
         for (priority, _) in calls {
             if !std::mem::replace(&mut slot.is_queued[priority as usize], true) {
                 self.dispatcher.push(key.clone(), priority);
             }
         }
-        let (priority, action) = taken?;
+        let (priority, mut action) = taken?;
         slot.sent(&action, is_decisive, now.uptime);
         let announced = slot.live_subject().and_then(|subject| subject.stored().cloned());
+        if let (Action::ListPods { scope: PodScope::Name, along }, 0) = (&mut action, slot.lane(Lane::Pods).failures) {
+            *along = self.take_along(key, priority, now);
+        }
         self.restake(key, now);
         Some(Call { key: key.clone(), action, id: self.dispatcher.started(key, priority, now.uptime), announced })
+    }
+
+    /// The next in line that want their Pods listed too. One whose last list failed goes alone, as it may be the cause.
+    fn take_along(&mut self, key: &Key, priority: Priority, now: Now) -> Vec<Key> {
+        let joins = |other: &&Key| {
+            let slot = self.slots.get_mut(*other).filter(|slot| slot.wants_pods && slot.lane(Lane::Pods).failures == 0);
+            slot.map(|slot| slot.sent(&list_by_name(), false, now.uptime)).is_some()
+        };
+        self.dispatcher.waiting(&key.namespace, priority).take(ALONG).filter(joins).cloned().collect()
     }
 
     fn changed(&mut self, key: &Key, now: Now) {
@@ -271,6 +299,16 @@ impl Planner {
             self.dirty.push_back(key.clone());
         }
     }
+}
+
+fn list_by_name() -> Action {
+    Action::ListPods { scope: PodScope::Name, along: Vec::new() }
+}
+
+/// One name's part of a list of Pods.
+fn share_of(key: &Key, reply: &Reply) -> Reply {
+    let (Ok(Success::Pods(pods)), label) = (reply, names::label_value(&key.name)) else { return reply.clone() };
+    Ok(Success::Pods(pods.iter().filter(|pod| pod.subject == label).cloned().collect()))
 }
 
 /// A list sends no deletions. Returns whether anything was missing from it.

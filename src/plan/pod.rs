@@ -8,6 +8,8 @@ use crate::api::names;
 
 #[derive(Clone, Debug)]
 pub struct PodView {
+    /// The value of its name label.
+    pub subject: String,
     pub job: String,
     /// Neither succeeded nor failed. A terminating Pod is alive.
     pub alive: bool,
@@ -51,6 +53,7 @@ impl From<&Pod> for PodView {
                 Some(message.as_ref().map_or(reason.clone(), |message| format!("{reason}: {message}")))
             });
         Self {
+            subject: pod.labels().get(names::NAME).cloned().unwrap_or_default(),
             job: pod.labels().get(names::JOB_NAME).cloned().unwrap_or_else(|| pod.name_any()),
             alive: !matches!(phase, "Succeeded" | "Failed"),
             worked: matches!(phase, "Running" | "Succeeded") || is_initialising || main.iter().any(has_started),

@@ -1,10 +1,18 @@
 //! Deletion is an outcome: a run lasts until its Pods have ended, whatever became of its Job.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use singletonjob::api::{ConditionType::Blocked, Outcome, SkipReason};
 
-use crate::scenario::*;
+use crate::{
+    relay::{Fate, Relay},
+    scenario::*,
+};
 
 /// Waits for two more ticks to be skipped for `job`, and checks that no other Job has started.
 async fn assert_blocks(it: &Scenario, job: &str) {
@@ -17,6 +25,14 @@ async fn assert_blocks(it: &Scenario, job: &str) {
     );
     assert!(status.is(Blocked));
     assert_eq!(it.witness.jobs().len(), 1);
+}
+
+/// A Pod as an earlier SingletonJob of this name could have left it.
+async fn leave_pod(it: &Scenario, subject: &str, name: &str, phase: &str) {
+    let metadata = json!({ "name": name, "labels": { "singletonjob.dev/name": subject } });
+    let spec = xtask::cluster::job_spec()["template"]["spec"].take();
+    it.must("POST", "pods", json!({ "metadata": metadata, "spec": spec })).await;
+    it.must("PATCH", &format!("pods/{name}/status"), json!({ "status": { "phase": phase } })).await;
 }
 
 async fn running() -> (Scenario, String) {
@@ -77,16 +93,34 @@ async fn a_singleton_job_applied_again_waits_for_pods_that_only_a_list_can_find(
 async fn a_live_pod_is_found_behind_more_than_a_page_of_ended_ones() {
     let it = Scenario::new().await;
     for index in 0..=120 {
-        let labels = json!({ "singletonjob.dev/name": "report" });
-        let spec = xtask::cluster::job_spec()["template"]["spec"].take();
-        let name = format!("old-{index:03}");
-        it.must("POST", "pods", json!({ "metadata": { "name": name, "labels": labels }, "spec": spec })).await;
-        let phase = if index < 120 { "Succeeded" } else { "Running" };
-        it.must("PATCH", &format!("pods/{name}/status"), json!({ "status": { "phase": phase } })).await;
+        leave_pod(&it, "report", &format!("old-{index:03}"), if index < 120 { "Succeeded" } else { "Running" }).await;
     }
     it.apply("report", json!({ "schedule": EVERY_SECOND })).await;
     let status = it.status("report", |status| status.started_runs > 0 || !status.recent_skips.is_empty()).await;
     assert_eq!((status.started_runs, status.active[0].job.as_str()), (0, "old-120"));
+}
+
+#[tokio::test]
+async fn many_new_jobs_share_a_list_of_pods_and_each_waits_only_for_its_own() {
+    let mut it = Scenario::empty().await;
+    for index in 0..100 {
+        it.apply(&format!("job-{index}"), json!({ "schedule": NEVER_SOON })).await;
+    }
+    for index in (0..100).step_by(10) {
+        leave_pod(&it, &format!("job-{index}"), &format!("pod-{index}"), "Running").await;
+    }
+    let (relay, most_names) = (Relay::start(&mut it, "one").await, Arc::new(AtomicUsize::new(0)));
+    let seen = most_names.clone();
+    relay.rule(move |request| {
+        seen.fetch_max(request.uri().query().unwrap_or_default().matches("job-").count(), Relaxed);
+        Fate::Pass
+    });
+    for index in 0..100 {
+        let status = it.status(&format!("job-{index}"), |status| status.ledger.swept).await;
+        let awaited: Vec<_> = status.active.into_iter().map(|run| run.job).collect();
+        assert_eq!(awaited, Vec::from_iter((index % 10 == 0).then(|| format!("pod-{index}"))));
+    }
+    assert!(most_names.load(Relaxed) > 20, "{most_names:?}");
 }
 
 #[tokio::test]

@@ -173,12 +173,13 @@ impl Store {
                 found.ok_or(Failure::Conflict)?.status = *status;
                 return Ok(Success::Written(self.publish(Kind::RunRequest, &request.name, false)));
             }
-            Action::ListPods(scope) => {
+            Action::ListPods { scope, along } => {
                 let pods = self.pods.iter().filter(|pod| match &scope {
-                    PodScope::Name => *pod.subject == *key.name,
+                    PodScope::Name => along.iter().chain([key]).any(|key| *pod.subject == *key.name),
                     PodScope::Lock(lock) => pod.lock.as_ref() == Some(lock),
                 });
                 let view = |pod: &Pod| PodView {
+                    subject: pod.subject.to_string(),
                     job: pod.job.clone(),
                     alive: true,
                     worked: pod.worked,

@@ -192,7 +192,8 @@ impl<'a> Draft<'a> {
 
         let check = needs_check.then(|| self.order(self.tick_run(self.context.this_second()))).flatten();
         self.plan.calls.extend(check.map(|order| (Priority::Routine, Action::CheckJob(order))));
-        self.plan.calls.extend(self.censuses_wanted.drain(..).map(|scope| (priority, Action::ListPods(scope))));
+        let lists = self.censuses_wanted.drain(..).map(|scope| Action::ListPods { scope, along: Vec::new() });
+        self.plan.calls.extend(lists.map(|list| (priority, list)));
         let status = match writing {
             // An unanswered write is settled by repeating it.
             Some(writing) => Some(writing.status.clone()).filter(|_| !writing.conflicted),

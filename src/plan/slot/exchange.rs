@@ -12,6 +12,7 @@ use crate::{
 impl Slot {
     pub fn sent(&mut self, action: &Action, is_decisive: bool, now: Uptime) {
         self.lanes[action.lane() as usize].busy_since = Some(now);
+        self.wants_pods &= action.lane() != Lane::Pods;
         match (action, &mut self.subject) {
             (Action::CreateJob(order), _) => {
                 let (job, lock) = (Some(order.run.job.clone()), order.run.lock.clone());
@@ -51,7 +52,7 @@ impl Slot {
                     (_, writing) => drop(writing.take_if(|writing| !writing.went_unanswered)),
                 }
             }
-            (Action::ListPods(scope), Ok(Success::Pods(pods))) => self.counted(scope, pods, sent),
+            (Action::ListPods { scope, .. }, Ok(Success::Pods(pods))) => self.counted(scope, pods, sent),
             (Action::RemoveFinalizer { job }, Ok(_)) => self.update_job(&job, |job| job.finalizer_removed = true),
             (Action::DeleteJob { job, .. }, Ok(_)) => self.update_job(&job, |job| {
                 job.delete_sent = true;

@@ -34,6 +34,8 @@ pub struct Slot {
     pub is_dirty: bool,
     /// Whether the slot is in the dispatcher's queue, by priority.
     pub is_queued: [bool; 2],
+    /// Whether one of the calls that it is queued for is a list of its name's Pods.
+    pub wants_pods: bool,
 }
 
 #[derive(derive_more::Deref, derive_more::DerefMut)]

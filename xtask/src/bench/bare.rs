@@ -2,43 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::Context;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, future::try_join_all, stream};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 use xtask::cluster;
 
 use super::trial::{CONNECTIONS, Setup, sleep_until};
 
-/// Encodes Jobs like the operator's and warms the connections. Returns the tick at which it will send them.
+/// Encodes the Jobs and warms the connections. Returns the tick at which it will send them.
 pub async fn start(setup: Setup, kubeconfig: &Path) -> anyhow::Result<Timestamp> {
     let client = cluster::connect(kubeconfig).await?;
     let now = Timestamp::from_second(Timestamp::now().as_second())?;
     let request = |index: usize, query: &str| {
-        let (name, mut spec) = (format!("job-{index}"), setup.job_spec());
-        let labels = json!({ "singletonjob.dev/name": name });
-        (spec["podReplacementPolicy"], spec["template"]["metadata"]) = (json!("Failed"), json!({ "labels": labels }));
-        let variables =
-            [("NAME", name.clone()), ("SCHEDULED_TIME", now.to_string()), ("LAST_SUCCESSFUL_TICK", String::new())];
-        let variables =
-            variables.map(|(name, value)| json!({ "name": format!("SINGLETONJOB_{name}"), "value": value }));
-        spec["template"]["spec"]["containers"][0]["env"].as_array_mut().context("no env")?.extend(variables);
-        let job = json!({
-            "metadata": {
-                "name": format!("{name}-{}", now.as_second()),
-                "labels": labels,
-                "annotations": {
-                    "singletonjob.dev/name": name,
-                    "singletonjob.dev/scheduled-time": now,
-                    "singletonjob.dev/not-after": now + SignedDuration::from_hours(1),
-                },
-                "finalizers": ["singletonjob.dev/record-run"],
-                "ownerReferences": [{ "apiVersion": "singletonjob.dev/v1", "kind": "SingletonJob", "name": name, "uid": uuid::Uuid::new_v4().to_string(), "controller": true }],
-            },
-            "spec": spec,
-        });
+        let job = job(setup, &format!("job-{index}"), &uuid::Uuid::new_v4().to_string(), now);
         let request = http::Request::post(format!("/apis/batch/v1/namespaces/{}/jobs{query}", setup.namespace(index)));
-        anyhow::Ok(request.header("content-type", "application/json").body(job.to_string().into_bytes())?)
+        request.header("content-type", "application/json").body(job.to_string().into_bytes())
     };
     let [rehearsal, requests] = [(CONNECTIONS, "?dryRun=All"), (setup.jobs, "")]
         .map(|(count, query)| (0..count).map(|index| request(index, query)).collect::<Result<Vec<_>, _>>());
@@ -51,4 +29,30 @@ pub async fn start(setup: Setup, kubeconfig: &Path) -> anyhow::Result<Timestamp>
         posted.await.unwrap_or_else(|error| eprintln!("the bare client failed: {error}"));
     });
     Ok(tick)
+}
+
+/// A Job like the operator's for the SingletonJob with this name and UID.
+pub fn job(setup: Setup, name: &str, uid: &str, tick: Timestamp) -> Value {
+    let (labels, mut spec) = (json!({ "singletonjob.dev/name": name }), setup.job_spec());
+    (spec["podReplacementPolicy"], spec["template"]["metadata"]) = (json!("Failed"), json!({ "labels": labels }));
+    let ours = [("NAME", name), ("SCHEDULED_TIME", &tick.to_string()), ("LAST_SUCCESSFUL_TICK", "")]
+        .map(|(name, value)| json!({ "name": format!("SINGLETONJOB_{name}"), "value": value }));
+    let variables = &mut spec["template"]["spec"]["containers"][0]["env"];
+    *variables = ours.iter().chain(variables.as_array().into_iter().flatten()).cloned().collect();
+    json!({
+        "metadata": {
+            "name": format!("{name}-{}", tick.as_second()),
+            "labels": labels,
+            "annotations": {
+                "singletonjob.dev/name": name,
+                "singletonjob.dev/scheduled-time": tick,
+                "singletonjob.dev/not-after": format!("{:.0}", Timestamp::now() + SignedDuration::from_hours(1)),
+            },
+            "finalizers": ["singletonjob.dev/record-run"],
+            "ownerReferences": [
+                { "apiVersion": "singletonjob.dev/v1", "kind": "SingletonJob", "name": name, "uid": uid, "controller": true },
+            ],
+        },
+        "spec": spec,
+    })
 }

@@ -1,6 +1,6 @@
 //! Many jobs due at one instant.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use jiff::SignedDuration;
 
@@ -54,7 +54,7 @@ async fn measure(subject: Subject, setup: Setup, binary: &Path, profile: bool) -
     let cpu_after =
         trial.process.as_ref().filter(|_| is_bookkeeping_timed).map(|process| process.cpu_time()).transpose()?;
     let per_run = |cpu: Duration| cpu.as_secs_f64() * 1e3 / setup.jobs as f64;
-    eprintln!("{subject:?}, {} due: p99 {:.1} ms; server CPU {:.2} ms a run", setup.jobs, quantile(&lateness, 0.99), per_run(server_cpu));
+    eprintln!("{subject:?}, {} due: p99 {:.1} ms", setup.jobs, quantile(&lateness, 0.99));
     Ok(Measurement {
         lateness,
         memory: trial.process.as_ref().map(|process| process.memory("VmHWM")).transpose()?,
@@ -102,7 +102,7 @@ fn print_rows(label: &str, subjects: &[Subject], all: &[Vec<Measurement>]) {
             quantile(&at(runs, 0.99), 0.5) / quantile(&at(&all[0], 0.99), 0.5),
             or_dash(runs.iter().filter_map(|run| run.memory).collect()),
             or_dash(runs.iter().filter_map(|run| run.cpu).collect()),
-or_dash(runs.iter().map(|run| run.server_cpu).collect()),
+            or_dash(runs.iter().map(|run| run.server_cpu).collect()),
         );
     }
 }
@@ -145,28 +145,6 @@ pub async fn variants(binary: &Path, args: &Args) -> anyhow::Result<()> {
         };
         let subjects: Vec<_> = args.subjects.iter().copied().filter(fits).collect();
         print_rows(label, &subjects, &repeat(&subjects, setup, args, binary).await?);
-    }
-    Ok(())
-}
-
-pub async fn writes(binary: &Path) -> anyhow::Result<()> {
-    const RUNS: usize = 50;
-    const IDLE: Duration = Duration::from_secs(10);
-    heading("Subject | Writes a run | Of which | Writes but the Lease's in 10 idle seconds");
-    for subject in [Subject::Operator, Subject::Tuned] {
-        let mut trial = Trial::start(subject, Setup { runs_jobs: true, ..Setup::plain(RUNS) }, binary).await?;
-        let tick = trial.schedule_burst().await?;
-        trial.wait_for_creates(RUNS).await?;
-        trial.settle(5).await?;
-        let mut counts = BTreeMap::<_, f64>::new();
-        for write in trial.audit.writes().iter().filter(|write| write.is_work() && write.stage_timestamp > tick) {
-            *counts.entry(format!("{} {}", write.verb, write.resource())).or_default() += 1.0 / RUNS as f64;
-        }
-        let before = trial.audit.writes().len();
-        tokio::time::sleep(IDLE).await;
-        let idle = trial.audit.writes()[before..].iter().filter(|write| write.is_work()).count();
-        let parts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count:.1} {kind}")).collect();
-        println!("| {subject:?} | {:.1} | {} | {idle} |", counts.values().sum::<f64>(), parts.join(", "));
     }
     Ok(())
 }

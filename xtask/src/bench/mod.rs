@@ -3,16 +3,19 @@
 mod audit;
 mod bare;
 mod burst;
+mod commands;
+mod history;
 mod plot;
 mod scale;
 mod soak;
 mod trial;
+mod writes;
 
 use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to measure [default: everything, in about an hour]
+    /// What to measure [default: everything, in about 80 minutes]
     suites: Vec<Suite>,
     /// How many times each trial runs, each on a fresh control plane
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
@@ -55,13 +58,18 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     for suite in if args.suites.is_empty() { Suite::value_variants() } else { &args.suites } {
         match suite {
             Suite::Burst => burst::compare(&binary, &args).await?,
-            Suite::Writes => burst::writes(&binary).await?,
+            Suite::Writes => writes::run(&binary).await?,
             Suite::Scale => scale::run(&binary, &args).await?,
             Suite::Variants => burst::variants(&binary, &args).await?,
             Suite::Soak => soak::run(&binary, args.soak_minutes).await?,
         }
     }
     Ok(())
+}
+
+/// In milliseconds.
+fn since(began: std::time::Instant) -> f64 {
+    began.elapsed().as_secs_f64() * 1e3
 }
 
 fn quantile(values: &[f64], fraction: f64) -> f64 {

@@ -37,7 +37,7 @@ pub fn draw(path: &Path, panels: &[Panel]) -> anyhow::Result<()> {
                 Subject::Operator => ("SingletonJob", RGBColor(0, 114, 178)),
                 Subject::Bare => ("bare client", RGBColor(140, 140, 140)),
                 Subject::Loaded => ("bare client, loaded server", RGBColor(0, 158, 115)),
- Subject::Tuned => ("CronJob, tuned", RGBColor(230, 159, 0)),
+                Subject::Tuned => ("CronJob, tuned", RGBColor(230, 159, 0)),
                 Subject::Default => ("CronJob, default", RGBColor(213, 94, 0)),
             };
             let points = (0..=100).map(f64::from).map(|percent| (quantile(lateness, percent / 100.0) / 1e3, percent));

@@ -1,4 +1,4 @@
-//! What is timed once many SingletonJobs exist, each with a Job.
+//! Takeovers, cold starts and scrapes among many SingletonJobs: first new ones, then with full histories.
 
 use std::{
     path::Path,
@@ -9,70 +9,32 @@ use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use xtask::{
-    process::{self, Signal, command, free_port},
+    cluster,
+    process::{Signal, free_port},
     wait_for,
 };
 
 use super::{
-    Args, heading, spread,
+    Args, commands, heading, history, since, spread,
     trial::{PATIENCE, Setup, Subject, Trial, sleep_until},
 };
 
 pub async fn run(binary: &Path, args: &Args) -> anyhow::Result<()> {
-    heading("Jobs | What | Milliseconds");
+    heading("Jobs | History | What | Milliseconds");
     for &size in args.sizes.iter().filter(|size| **size > 1) {
+        let row =
+            |history| move |what: &str, times: &[f64]| println!("| {size} | {history} | {what} | {} |", spread(times));
         let mut trial = Trial::start(Subject::Operator, Setup::plain(size), binary).await?;
-        trial.schedule_burst().await?;
+        let tick = trial.schedule_burst().await?;
         trial.wait_for_creates(size).await?;
         trial.settle(3).await?;
-        let row = |what: &str, times: &[f64]| println!("| {size} | {what} | {} |", spread(times));
-        time_commands(&trial, binary, args.repeats, row).await?;
-        time_takeovers(&mut trial, binary, args.repeats, row).await?;
-    }
-    Ok(())
-}
+        time_takeovers(&mut trial, binary, args.repeats, row("One run")).await?;
 
-fn since(began: Instant) -> f64 {
-    began.elapsed().as_secs_f64() * 1e3
-}
-
-async fn time_commands(trial: &Trial, binary: &Path, repeats: u8, row: impl Fn(&str, &[f64])) -> anyhow::Result<()> {
-    let manifests = |kind: &str| {
-        let object = |index| {
-            trial
-                .object(index, json!({ "schedule": "@daily" }))
-                .1
-                .to_string()
-                .replace(r#""singletonjob.dev/v1","kind":"SingletonJob""#, kind)
-        };
-        let documents = (0..trial.setup.jobs).map(|index| {
-            serde_saphyr::to_string(&serde_json::from_str::<serde_json::Value>(&object(index))?)
-                .map_err(anyhow::Error::from)
-        });
-        anyhow::Ok(documents.collect::<Result<Vec<_>, _>>()?.join("---\n"))
-    };
-    let (ours, cron_jobs) =
-        (manifests(r#""singletonjob.dev/v1","kind":"SingletonJob""#)?, manifests(r#""batch/v1","kind":"CronJob""#)?);
-    let kubectl = xtask::tools::KUBECTL.path().await?;
-    for (program, flags, input) in [
-        (&*kubectl, "get --raw /apis/singletonjob.dev/v1/singletonjobs", ""),
-        (binary, "list -A", ""),
-        (binary, "timeline -A --hours 24", ""),
-        (binary, "describe job-1 -n team-0", ""),
-        (binary, "suspend job-1 -n team-0", ""),
-        (binary, "run job-1 -n team-0", ""),
-        (binary, "backfill job-1 -n team-0 --from 2020-01-01 --to 2025-01-01 --dry-run", ""),
-        (binary, "lint -f -", &ours),
-        (binary, "convert -f -", &cron_jobs),
-    ] {
-        let mut times = Vec::new();
-        for _ in 0..repeats {
-            let (mut command, began) = (command(program, flags), Instant::now());
-            command.env("KUBECONFIG", trial.cluster.kubeconfig("admin"));
-            process::output(command, input).await?;
-            times.push(since(began));
-        }
-        row(&format!("`{}`", flags.split(" -n").next().unwrap_or(flags)), &times);
+        trial.process = None;
+        history::fill(&trial, tick).await?;
+        trial.process = Some(trial.start_replica(binary, "second", "")?);
+        time_takeovers(&mut trial, binary, args.repeats, row("Full")).await?;
+        commands::time(&trial, binary, args.repeats, row("Full")).await?;
     }
     Ok(())
 }
@@ -84,7 +46,9 @@ async fn time_takeovers(
     row: impl Fn(&str, &[f64]),
 ) -> anyhow::Result<()> {
     let beat = trial.object(trial.setup.jobs, json!({ "schedule": "* * * * * *", "concurrencyPolicy": "Allow" }));
-    trial.create_all([beat].into_iter()).await?;
+    cluster::request(&trial.client, "POST", &beat.0, &beat.1).await?;
+    let beats = trial.audit.creates();
+    trial.wait_for_creates(beats + 2).await?;
     xtask::tools::install_tls();
     let http = reqwest::Client::builder().no_proxy().build()?;
     let get = async |port: u16, path: &str| {
@@ -126,5 +90,8 @@ async fn time_takeovers(
     }
     row("Cold start, until ready", &cold_starts);
     row("A metrics scrape", &scrapes);
+    row("The holder's peak, in MiB", &[trial.process.as_ref().context("no holder")?.memory("VmHWM")?]);
+    let beat = format!("{}/{}", beat.0, beat.1["metadata"]["name"].as_str().unwrap_or_default());
+    cluster::request(&trial.client, "DELETE", &beat, &json!({})).await?;
     Ok(())
 }

@@ -17,6 +17,8 @@ const REPORT_MINUTES: u64 = 2;
 
 pub async fn run(binary: &Path, minutes: u64) -> anyhow::Result<()> {
     let mut trial = Trial::start(Subject::Operator, Setup { runs_jobs: true, ..Setup::plain(JOBS) }, binary).await?;
+    // A new Lease needs some seconds to be like an old one.
+    tokio::time::sleep(Duration::from_secs(20)).await;
     trial
         .create_all(
             (0..JOBS).map(|index| trial.object(index, json!({ "schedule": format!("{} * * * * *", index % 60) }))),

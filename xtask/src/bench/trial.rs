@@ -58,6 +58,15 @@ impl Setup {
         format!("team-{}", index % self.namespaces)
     }
 
+    /// A SingletonJob or a CronJob, and where to POST it.
+    pub fn object(&self, kind: &str, index: usize, mut spec: Value) -> (String, Value) {
+        let version = if kind == "CronJob" { "batch/v1" } else { "singletonjob.dev/v1" };
+        spec["jobTemplate"] = json!({ "spec": self.job_spec() });
+        let path = format!("/apis/{version}/namespaces/{}/{}s", self.namespace(index), kind.to_lowercase());
+        let metadata = json!({ "name": format!("job-{index}") });
+        (path, json!({ "apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec }))
+    }
+
     pub fn job_spec(&self) -> Value {
         let mut spec = cluster::job_spec();
         let variables = (0..self.padding / 100)
@@ -120,19 +129,9 @@ impl Trial {
         Ok(stream::iter(objects).map(Ok).try_for_each_concurrent(CONNECTIONS, create).await?)
     }
 
-    /// A SingletonJob or a CronJob, whichever the subject serves, and where to POST it.
-    pub fn object(&self, index: usize, mut spec: Value) -> (String, Value) {
-        let (version, kind) = if self.subject.has_singleton_jobs() {
-            ("singletonjob.dev/v1", "SingletonJob")
-        } else {
-            ("batch/v1", "CronJob")
-        };
-        spec["jobTemplate"] = json!({ "spec": self.setup.job_spec() });
-        let path = format!("/apis/{version}/namespaces/{}/{}s", self.setup.namespace(index), kind.to_lowercase());
-        (
-            path,
-            json!({ "apiVersion": version, "kind": kind, "metadata": { "name": format!("job-{index}") }, "spec": spec }),
-        )
+    /// Of the kind that the subject serves.
+    pub fn object(&self, index: usize, spec: Value) -> (String, Value) {
+        self.setup.object(if self.subject.has_singleton_jobs() { "SingletonJob" } else { "CronJob" }, index, spec)
     }
 
     /// Creates the jobs, all due at one instant for which the subject has time to get ready.
@@ -158,7 +157,9 @@ impl Trial {
         };
         let tick = Timestamp::from_second(second)?;
         let schedule = tick.strftime(if is_operator { "%S %M %H * * *" } else { "%M %H * * *" }).to_string();
-        let spec = json!({ "schedule": schedule, "timeZone": "UTC", "concurrencyPolicy": "Forbid", "successfulJobsHistoryLimit": 0 });
+        // Where Jobs finish, a run's life ends with its Job's deletion.
+        let history = if self.setup.runs_jobs { 0 } else { 3 };
+        let spec = json!({ "schedule": schedule, "timeZone": "UTC", "concurrencyPolicy": "Forbid", "successfulJobsHistoryLimit": history });
         self.create_all((0..jobs).map(|index| self.object(index, spec.clone()))).await?;
         if is_operator {
             let is_ready = async || {

@@ -1,0 +1,47 @@
+//! Makes each SingletonJob look as it does after many runs: ten in its status, and three finished Jobs.
+//! Really running them would take a quarter of an hour.
+
+use anyhow::Context;
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use xtask::cluster::request;
+
+use super::{
+    bare,
+    trial::{CONNECTIONS, Trial},
+};
+
+/// Each job must have had one tick, and no operator may be running.
+pub async fn fill(trial: &Trial, tick: Timestamp) -> anyhow::Result<()> {
+    let ticks: Vec<_> = (0..10).map(|days| tick - SignedDuration::from_hours(24 * days)).collect();
+    let fill_one = async |index: usize| {
+        let (name, namespace) = (format!("job-{index}"), trial.setup.namespace(index));
+        let job = |tick: &Timestamp| format!("{name}-{}", tick.as_second());
+        let run = |tick| json!({ "job": job(tick), "scheduledTime": tick, "startTime": tick, "endTime": tick, "outcome": "Succeeded" });
+        let status = json!({ "status": {
+            "active": null, "activeRuns": 0, "lastSuccessfulTime": tick, "lastSuccessfulTick": tick,
+            "startedRuns": ticks.len(), "endedRuns": { "Succeeded": ticks.len() },
+            "recentRuns": ticks.iter().map(run).collect::<Value>(),
+        } });
+        let path = format!("/apis/singletonjob.dev/v1/namespaces/{namespace}/singletonjobs/{name}/status");
+        let owner = request(&trial.client, "PATCH", &path, &status).await?;
+        let uid = owner["metadata"]["uid"].as_str().context("no UID")?;
+
+        let jobs = format!("/apis/batch/v1/namespaces/{namespace}/jobs");
+        for tick in &ticks[1..3] {
+            let mut older = bare::job(trial.setup, &name, uid, *tick);
+            older["metadata"]["finalizers"].take();
+            request(&trial.client, "POST", &jobs, &older).await?;
+        }
+        for tick in &ticks[..3] {
+            let conditions = ["SuccessCriteriaMet", "Complete"]
+                .map(|kind| json!({ "type": kind, "status": "True", "reason": "CompletionsReached", "lastTransitionTime": tick }));
+            let status = json!({ "startTime": tick, "completionTime": tick, "succeeded": 1, "conditions": conditions });
+            request(&trial.client, "PATCH", &format!("{jobs}/{}/status", job(tick)), &json!({ "status": status }))
+                .await?;
+        }
+        anyhow::Ok(())
+    };
+    stream::iter(0..trial.setup.jobs).map(Ok).try_for_each_concurrent(CONNECTIONS, fill_one).await
+}
