@@ -16,7 +16,7 @@ use k8s_openapi::api::{
 };
 use kube::{
     Api, ResourceExt,
-    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
+    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -36,8 +36,10 @@ use crate::{
 
 /// Time for a create that the CronJob controller decided on just before it saw the suspension.
 const SETTLE: Duration = Duration::from_secs(3);
-/// Bounds how many CronJobs an interruption leaves suspended, and for how long their ticks wait.
-const BATCH: usize = 500;
+/// A batch bounds how many CronJobs an interruption leaves suspended, and for how long their ticks wait.
+const SMALLEST_BATCH: usize = 500;
+/// Each batch lists all Jobs, so more of them would make the time grow with the square of the CronJobs.
+const MOST_BATCHES: usize = 4;
 /// With these, Helm, Argo CD or Flux would take the SingletonJob for theirs, and prune it.
 const TRACKING: [&str; 5] = [
     "meta.helm.sh/",
@@ -124,7 +126,7 @@ pub async fn run(args: Args, cluster: Cluster) -> anyhow::Result<()> {
         "no operator is running, so nothing would run the ticks; install it first"
     );
 
-    for batch in adoptions.chunks(BATCH) {
+    for batch in adoptions.chunks(SMALLEST_BATCH.max(adoptions.len().div_ceil(MOST_BATCHES))) {
         move_over(&cluster, batch).await.context("interrupted; run the same command again to finish")?;
     }
     Ok(())
@@ -143,16 +145,26 @@ async fn move_over(cluster: &Cluster, batch: &[Adoption]) -> anyhow::Result<()> 
 
 /// Files a namespace's Jobs under the UID of each owner.
 async fn read_jobs(cluster: &Cluster, by_owner: &mut HashMap<String, Vec<OldJob>>) -> kube::Result<()> {
-    for job in cluster.api::<Job>().list(&Default::default()).await? {
+    let mut params = ListParams::default().limit(500);
+    loop {
+        let page = cluster.api::<Job>().list(&params).await?;
+        for job in &page {
+            job.owner_references().iter().for_each(|it| by_owner.entry(it.uid.clone()).or_default().push(job.into()));
+        }
+        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if params.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+impl From<&Job> for OldJob {
+    fn from(job: &Job) -> Self {
         let tick = job.annotations().get("batch.kubernetes.io/cronjob-scheduled-timestamp");
         let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let is_finished = conditions.any(|it| JobState::is_end(&it.type_, &it.status));
-        for owner in job.owner_references() {
-            let old = OldJob { name: job.name_any(), tick: tick.and_then(|tick| tick.parse().ok()), is_finished };
-            by_owner.entry(owner.uid.clone()).or_default().push(old);
-        }
+        Self { name: job.name_any(), tick: tick.and_then(|tick| tick.parse().ok()), is_finished }
     }
-    Ok(())
 }
 
 impl Adoption {

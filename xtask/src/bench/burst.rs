@@ -15,6 +15,8 @@ const DEFAULT_CONTROLLER_LIMIT: usize = 1000;
 struct Measurement {
     /// In milliseconds, for each Job.
     lateness: Vec<f64>,
+    /// Seconds from the tick until the subject's last write about it.
+    recorded: Option<f64>,
     /// Peak, in MiB.
     memory: Option<f64>,
     /// Milliseconds for each run, from before the tick until its bookkeeping is done.
@@ -55,8 +57,10 @@ async fn measure(subject: Subject, setup: Setup, binary: &Path, profile: bool) -
         trial.process.as_ref().filter(|_| is_bookkeeping_timed).map(|process| process.cpu_time()).transpose()?;
     let per_run = |cpu: Duration| cpu.as_secs_f64() * 1e3 / setup.jobs as f64;
     eprintln!("{subject:?}, {} due: p99 {:.1} ms", setup.jobs, quantile(&lateness, 0.99));
+    let last_write = trial.audit.writes().iter().rfind(|write| write.is_work()).filter(|_| is_bookkeeping_timed);
     Ok(Measurement {
         lateness,
+        recorded: last_write.map(|write| write.stage_timestamp.duration_since(tick).as_secs_f64()),
         memory: trial.process.as_ref().map(|process| process.memory("VmHWM")).transpose()?,
         cpu: cpu_after.zip(cpu_before).map(|(after, before)| per_run(after - before)),
         server_cpu: per_run(server_cpu),
@@ -96,10 +100,11 @@ fn print_rows(label: &str, subjects: &[Subject], all: &[Vec<Measurement>]) {
     let or_dash = |values: Vec<f64>| if values.is_empty() { "-".into() } else { spread(&values) };
     for (subject, runs) in subjects.iter().zip(all) {
         println!(
-            "| {label} | {subject:?} | {} | {} | {:.2} | {} | {} | {} |",
+            "| {label} | {subject:?} | {} | {} | {:.2} | {} | {} | {} | {} |",
             spread(&at(runs, 0.5)),
             spread(&at(runs, 0.99)),
             quantile(&at(runs, 0.99), 0.5) / quantile(&at(&all[0], 0.99), 0.5),
+            or_dash(runs.iter().filter_map(|run| run.recorded).collect()),
             or_dash(runs.iter().filter_map(|run| run.memory).collect()),
             or_dash(runs.iter().filter_map(|run| run.cpu).collect()),
             or_dash(runs.iter().map(|run| run.server_cpu).collect()),
@@ -107,7 +112,8 @@ fn print_rows(label: &str, subjects: &[Subject], all: &[Vec<Measurement>]) {
     }
 }
 
-const COLUMNS: &str = "Subject | Median, ms | p99, ms | p99 ratio | Peak MiB | CPU ms a run | Server CPU ms a run";
+const COLUMNS: &str =
+    "Subject | Median, ms | p99, ms | p99 ratio | All recorded, s | Peak MiB | CPU ms a run | Server CPU ms a run";
 
 pub async fn compare(binary: &Path, args: &Args) -> anyhow::Result<()> {
     heading(&format!("Due at once | {COLUMNS}"));
@@ -117,7 +123,11 @@ pub async fn compare(binary: &Path, args: &Args) -> anyhow::Result<()> {
             .subjects
             .iter()
             .copied()
-            .filter(|it| *it != Subject::Default || size <= DEFAULT_CONTROLLER_LIMIT)
+            .filter(|subject| match subject {
+                Subject::Default => size <= DEFAULT_CONTROLLER_LIMIT,
+                Subject::Loaded => size > 1,
+                _ => true,
+            })
             .collect();
         let all = repeat(&subjects, Setup::plain(size), args, binary).await?;
         print_rows(&size.to_string(), &subjects, &all);
@@ -139,9 +149,9 @@ pub async fn variants(binary: &Path, args: &Args) -> anyhow::Result<()> {
         // A bare client's Jobs have no owner for the garbage collector to find, and the chart's account is no CronJob's.
         let fits = |subject: &Subject| match subject {
             Subject::Operator => true,
-            Subject::Bare | Subject::Loaded => !setup.runs_jobs,
+            Subject::Bare => !setup.runs_jobs,
             Subject::Tuned => !setup.charts_account,
-            Subject::Default => false,
+            Subject::Default | Subject::Loaded => false,
         };
         let subjects: Vec<_> = args.subjects.iter().copied().filter(fits).collect();
         print_rows(label, &subjects, &repeat(&subjects, setup, args, binary).await?);

@@ -7,9 +7,10 @@ use xtask::process::{self, command};
 
 use super::{since, trial::Trial};
 
-pub async fn time(trial: &Trial, binary: &Path, repeats: u8, row: impl Fn(&str, &[f64])) -> anyhow::Result<()> {
-    let object = |kind, index| trial.setup.object(kind, index, json!({ "schedule": "@yearly" }));
-    let objects = |kind| (trial.setup.jobs + 1..=2 * trial.setup.jobs).map(move |index| object(kind, index));
+pub async fn time(trial: &mut Trial, binary: &Path, repeats: u8, row: impl Fn(&str, &[f64])) -> anyhow::Result<()> {
+    let (setup, kubeconfig) = (trial.setup, trial.cluster.kubeconfig("admin"));
+    let object = |kind, index| setup.object(kind, index, json!({ "schedule": "@yearly" }));
+    let objects = |kind| (setup.jobs + 1..=2 * setup.jobs).map(move |index| object(kind, index));
     let manifests = |kind| {
         let documents = objects(kind).map(|(_, object): (_, Value)| serde_saphyr::to_string(&object));
         documents.collect::<Result<Vec<_>, _>>().map(|documents| documents.join("---\n"))
@@ -17,7 +18,7 @@ pub async fn time(trial: &Trial, binary: &Path, repeats: u8, row: impl Fn(&str, 
     let (ours, cron_jobs) = (manifests("SingletonJob")?, manifests("CronJob")?);
     trial.create_all(objects("CronJob")).await?;
     let kubectl = xtask::tools::KUBECTL.path().await?;
-    let next = format!("next @daily --time-zone Europe/Paris --count {}", trial.setup.jobs);
+    let next = format!("next @daily --time-zone Europe/Paris --count {}", setup.jobs);
     // The commands that change every job can be timed only once.
     for (program, flags, input, repeats) in [
         (&*kubectl, "get --raw /apis/singletonjob.dev/v1/singletonjobs", "", repeats),
@@ -34,11 +35,14 @@ pub async fn time(trial: &Trial, binary: &Path, repeats: u8, row: impl Fn(&str, 
         (binary, "convert -f -", &cron_jobs, repeats),
         (binary, "suspend -l !spared", "", 1),
         (binary, "adopt --all", "", 1),
+        (binary, "cleanup", "", 1),
     ] {
+        // It would wait for the operator to stop.
+        trial.process.take_if(|_| flags == "cleanup");
         let mut times = Vec::new();
         for _ in 0..repeats {
             let (mut command, began) = (command(program, &format!("{flags} -n team-0")), Instant::now());
-            command.env("KUBECONFIG", trial.cluster.kubeconfig("admin"));
+            command.env("KUBECONFIG", &kubeconfig);
             match process::output(command, input).await {
                 // With no kubelet, `logs` gets as far as the run's Pods.
                 Err(error) if !error.to_string().contains("has no container that started") => return Err(error),

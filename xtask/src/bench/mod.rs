@@ -15,7 +15,7 @@ use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to measure [default: everything, in about 80 minutes]
+    /// What to measure [default: everything, in about 90 minutes]
     suites: Vec<Suite>,
     /// How many times each trial runs, each on a fresh control plane
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', default_value = "1,1000,10000")]
     sizes: Vec<usize>,
     /// Who takes part in the bursts
-    #[arg(long, value_delimiter = ',', default_value = "operator,bare,tuned,default")]
+    #[arg(long, value_delimiter = ',', default_value = "operator,bare,loaded,tuned,default")]
     subjects: Vec<trial::Subject>,
     #[arg(long, default_value_t = 20)]
     soak_minutes: u64,

@@ -34,7 +34,7 @@ pub async fn run(binary: &Path, args: &Args) -> anyhow::Result<()> {
         history::fill(&trial, tick).await?;
         trial.process = Some(trial.start_replica(binary, "second", "")?);
         time_takeovers(&mut trial, binary, args.repeats, row("Full")).await?;
-        commands::time(&trial, binary, args.repeats, row("Full")).await?;
+        commands::time(&mut trial, binary, args.repeats, row("Full")).await?;
     }
     Ok(())
 }
