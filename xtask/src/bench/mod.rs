@@ -15,7 +15,7 @@ use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to measure [default: everything, in about 90 minutes]
+    /// What to measure [default: everything, in about 75 minutes]
     suites: Vec<Suite>,
     /// How many times each trial runs, each on a fresh control plane
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
