@@ -26,10 +26,10 @@ pub fn run(files: Files) -> anyhow::Result<ExitCode> {
     let (mut lines, mut checked) = (Vec::new(), 0);
     let files = files.read()?;
     let objects = files.iter().filter_map(|(_, objects)| objects.as_ref().ok()).flatten();
-    let jobs: HashMap<_, _> = objects
-        .filter(|it| it["kind"] == "SingletonJob")
-        .map(|it| ((namespace(it), it["metadata"]["name"].as_str()), it))
-        .collect();
+    let mut jobs = HashMap::<_, Vec<_>>::new();
+    for job in objects.filter(|it| it["kind"] == "SingletonJob") {
+        jobs.entry((namespace(job), job["metadata"]["name"].as_str())).or_default().push(job);
+    }
     for (file, objects) in &files {
         match objects {
             Err(error) => lines.push(format!("{file}: {}", explain(error))),
@@ -37,7 +37,10 @@ pub fn run(files: Files) -> anyhow::Result<ExitCode> {
                 for (object, mut findings) in objects.iter().filter_map(|object| Some((object, check(object)?))) {
                     checked += 1;
                     let job = jobs.get(&(namespace(object), object["spec"]["singletonJob"].as_str()));
-                    findings.extend(job.and_then(|job| check_against(job, object)));
+                    // With several of that name, as in overlays, there is no telling which is meant.
+                    if let Some([job]) = job.map(Vec::as_slice) {
+                        findings.extend(check_against(job, object));
+                    }
                     lines.extend(
                         findings.iter().map(|finding| format!("{file}: {}: {finding}", manifests::title(object))),
                     );

@@ -1,6 +1,7 @@
 //! Reading and writing manifests as kubectl does.
 
 use std::{
+    ffi::OsStr,
     io::Read,
     path::{Path, PathBuf},
 };
@@ -9,7 +10,7 @@ use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use serde_saphyr::DuplicateKeyPolicy;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::screen::{self, Format};
 use crate::plan::{Definition, Key};
@@ -31,33 +32,24 @@ impl Files {
     pub fn read(&self) -> anyhow::Result<Vec<(String, anyhow::Result<Vec<Value>>)>> {
         let mut files = Vec::new();
         for path in &self.paths {
-            if !path.is_dir() {
-                files.push(path.clone());
-                continue;
-            }
-            let mut entries = Vec::new();
-            for entry in WalkDir::new(path)
-                .follow_links(true)
-                .max_depth(if self.recursive { usize::MAX } else { 1 })
-                .min_depth(1)
-                .sort_by_file_name()
-            {
-                let entry = entry?.into_path();
-                match entry
-                    .extension()
-                    .is_some_and(|it| ["yaml", "yml", "json"].iter().any(|known| it.eq_ignore_ascii_case(known)))
-                {
-                    _ if entry.is_dir() && self.recursive => {}
-                    _ if entry.is_dir() => screen::note(&format!("{}: left out; -R reads it", entry.display())),
-                    true => entries.push(entry),
-                    false => {}
-                }
-            }
-            ensure!(!entries.is_empty(), "{}: has no .yaml, .yml or .json file", path.display());
-            files.extend(entries);
+            files.extend(if path.is_dir() { self.files_in(path)? } else { vec![path.clone()] });
         }
         let name = |path: &Path| if path == "-" { "<stdin>".into() } else { path.display().to_string() };
         Ok(files.iter().map(|path| (name(path), read_file(path))).collect())
+    }
+
+    fn files_in(&self, folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name();
+        let walk = if self.recursive { walk.follow_links(true) } else { walk.max_depth(1) };
+        let entries = walk.into_iter().map(|entry| entry.map(DirEntry::into_path)).collect::<Result<Vec<_>, _>>()?;
+        let (folders, mut files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_dir());
+        for folder in folders.iter().filter(|_| !self.recursive) {
+            screen::note(&format!("{}: left out; -R reads it", folder.display()));
+        }
+        let is_manifest = |ending: &OsStr| ["yaml", "yml", "json"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+        files.retain(|file| file.extension().is_some_and(is_manifest));
+        ensure!(!files.is_empty(), "{}: has no .yaml, .yml or .json file", folder.display());
+        Ok(files)
     }
 }
 
