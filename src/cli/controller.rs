@@ -50,8 +50,8 @@ fn addresses(text: &str) -> std::io::Result<Vec<SocketAddr>> {
 
 /// To tracing, a word that is no level names the only module to log, so a misspelt level would silence the log.
 fn log_filter(text: &str) -> Result<String, &'static str> {
-    let directives = text.split(',').map(str::trim).map(|directive| match directive {
-        "" => Ok("info"),
+    let text = if text.trim().is_empty() { "info" } else { text };
+    let directives = text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(|directive| match directive {
         _ if directive.eq_ignore_ascii_case("warning") => Ok("warn"),
         _ if directive.contains('=') || directive.starts_with("singletonjob") => Ok(directive),
         _ => directive.parse::<LevelFilter>().map(|_| directive),
@@ -84,4 +84,14 @@ pub async fn run(args: Args, access: &Access) -> anyhow::Result<()> {
         listen: args.listen,
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_stray_comma_leaves_the_level_alone() {
+        for (typed, filter) in [("debug,", "debug"), (" Warning , ,kube=off", "warn,kube=off"), ("", "info")] {
+            assert_eq!(super::log_filter(typed).as_deref(), Ok(filter));
+        }
+    }
 }
