@@ -68,7 +68,7 @@ pub struct SingletonJobStatus {
     pub ledger: Ledger,
 }
 
-/// A status has one writer. Tracking the owner of each field would cost the API server a third more for every write.
+/// A status has one writer. Not tracking the owner of each field spares the API server a third of every write.
 pub(super) fn written_whole(schema: &mut schemars::Schema) {
     schema.insert("x-kubernetes-map-type".into(), "atomic".into());
     without_defaults(schema);

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{RunRequest, RunRequestSpec, SingletonJob, SingletonJobSpec, names},
-    plan::requested_times,
+    plan::{Definition, Key, requested_times},
     schedule::Moment,
 };
 
@@ -99,9 +99,9 @@ pub fn check(object: &Value) -> Option<Findings> {
 
 fn check_singleton_job(object: &Value, found: &mut Findings) {
     static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<SingletonJob>);
-    let Some(_) = decode::<SingletonJobSpec>(&object["spec"], "spec", found) else { return };
+    let Some(spec) = decode::<SingletonJobSpec>(&object["spec"], "spec", found) else { return };
     SCHEMA.check(&object["spec"], found);
-    let problem = manifests::definition(object).problem;
+    let problem = Definition::new(&Key::new("", ""), Timestamp::UNIX_EPOCH, spec).problem;
     found.extend(
         problem
             .map(|problem| problem.to_string())

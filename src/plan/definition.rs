@@ -34,7 +34,7 @@ impl Definition {
         }
     }
 
-    fn new(key: &Key, created: Timestamp, spec: SingletonJobSpec) -> Self {
+    pub fn new(key: &Key, created: Timestamp, spec: SingletonJobSpec) -> Self {
         let duration = |field: &str, text: Option<&str>| {
             let parsed = text.filter(|text| !text.trim().eq_ignore_ascii_case("never")).map(schedule::duration);
             let parsed = parsed.transpose().map_err(|cause| Problem::new(Reason::InvalidSpec, field, cause))?;

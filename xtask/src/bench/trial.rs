@@ -136,14 +136,14 @@ impl Trial {
 
     /// Creates the jobs, all due at one instant for which the subject has time to get ready.
     pub async fn schedule_burst(&mut self) -> anyhow::Result<Timestamp> {
-        let tick = match self.subject {
-            Subject::Bare => Timestamp::now(),
-            _ => self.create_jobs().await?,
-        };
-        if !matches!(self.subject, Subject::Bare | Subject::Loaded) {
-            return Ok(tick);
+        match self.subject {
+            Subject::Operator | Subject::Tuned | Subject::Default => return self.create_jobs().await,
+            Subject::Loaded => {
+                self.create_jobs().await?;
+                self.process = None;
+            }
+            Subject::Bare => {}
         }
-        self.process = None;
         bare::start(self.setup, &self.cluster.kubeconfig("subject")).await
     }
 
